@@ -1,0 +1,65 @@
+"""The recipe that `train` chooses for a corpus: sizes that suit the amount of data."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.layouts import read_corpus
+from dsn_speech.corpora.recordings import extent
+from dsn_speech.recipe import Recipe, build_recipe
+from dsn_speech.settings import CorpusSettings
+
+_RATE_SAMPLE = 50
+
+
+def choose_recipe(
+    place: Path, settings: CorpusSettings, base: str | None, overrides: Sequence[str] = ()
+) -> tuple[Recipe, Corpus]:
+    """`base` is a model to stack on, "" for none, or None to leave the choice to us."""
+    asked = build_recipe(
+        {"corpus": asdict(settings)},
+        [o for o in overrides if o.lower().startswith(("corpus.", "features."))],
+    )
+    corpus = read_corpus(place, asked.corpus, asked.features)
+    corpus.require_sound()
+    return build_recipe(_values(corpus, asked, base), overrides), corpus
+
+
+def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
+    minutes = sum(u.labelled_seconds for u in corpus.utterances) / 60
+    some = corpus.utterances[:: -(-len(corpus.utterances) // _RATE_SAMPLE)]
+    ((rate, _),) = Counter(extent(u.source.path, asked.features).rate for u in some).most_common(1)
+    values: dict[str, Any] = {
+        "name": corpus.root.resolve().name or "corpus",
+        "description": f"Chosen by `dsn-speech train` for {minutes:.1f} labelled minutes.",
+        "task": corpus.task,
+        "base": base or "",
+        "corpus": asdict(asked.corpus),
+        "features": {"sample_rate": 16000 if rate >= 16000 else 8000},
+    }
+    if corpus.task == "clips":
+        values["features"]["normalise"] = "peak"
+        return values | _for_clips(minutes)
+    return values | _for_phones(minutes)
+
+
+def _for_phones(minutes: float) -> dict[str, Any]:
+    return {
+        "augment": {"copies": 0},
+        "model": {
+            "width": 256 if minutes < 10 else 512,
+            "epochs": round(max(1.0, math.sqrt(120 / minutes)), 1),
+        },
+    }
+
+
+def _for_clips(minutes: float) -> dict[str, Any]:
+    return {
+        "labels": {"states": 3},
+        "augment": {"copies": 3, "speed": 0.15, "padding": 0.3, "noise": 0.8},
+        "model": {"blocks": 3},
+    }

@@ -1,0 +1,326 @@
+"""Using a trained model: `load(path).classify(audio)`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from dsn_speech.audio import Waveform, is_audio, probe
+from dsn_speech.decoding.clips import ClipDecoder
+from dsn_speech.decoding.forced import align_phones
+from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
+from dsn_speech.decoding.viterbi import StatePath
+from dsn_speech.errors import DsnError
+from dsn_speech.feature_cache import compute
+from dsn_speech.formats.text import clean_label
+from dsn_speech.inference import BATCH_FRAMES, reduce_scores
+from dsn_speech.model import Model
+from dsn_speech.model_file import load_model
+from dsn_speech.phone_sets import CMU, CMU_TO_IPA, cmu_phone, silence_of
+from dsn_speech.records import Prediction, Segment, Source
+from dsn_speech.runtime import CPU, Runtime, choose_runtime
+from dsn_speech.threads import ahead
+
+Audio = str | os.PathLike[str] | np.ndarray
+
+# Audio this many times longer than the training clips is searched, not given one label.
+_FAR_LONGER = 3
+_FIND_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class _Recording:
+    rows: Tensor
+    blank: Prediction
+
+
+def load(path: str | os.PathLike[str] | None = None, *, device: str = "auto") -> "Classifier":
+    """Open a model file or a run folder or, with no path, the ready English phone model."""
+    return Classifier(load_model(path and os.fspath(path)), choose_runtime(device, "float32"))
+
+
+class Classifier:
+    """Audio is a file's path, or an array of (samples,) or (samples, channels) with its `rate`."""
+
+    def __init__(self, model: Model, runtime: Runtime = CPU):
+        if model.front_end is None:
+            raise DsnError(
+                "this model was trained on a matrix, not on audio. Score it with `evaluate`."
+            )
+        self.model, self._runtime = model, runtime
+        self._front_end, self.hop = model.front_end.to(runtime.device), model.front_end.settings.hop
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.model.labels
+
+    def reads(self, path: Path) -> bool:
+        """Whether a file in a folder is of the kind that this model takes."""
+        return (
+            path.suffix.lower() == ".npy"
+            if self._front_end.settings.kind == "npy"
+            else is_audio(path)
+        )
+
+    def in_ipa(self) -> "Classifier":
+        """The same English model, answering in IPA."""
+        if not CMU.issuperset(self.labels):
+            raise DsnError(
+                "IPA is known only for CMU's English phones, which this model does not use. Drop --ipa."
+            )
+        return Classifier(
+            replace(self.model, labels=tuple(CMU_TO_IPA[p] for p in self.labels)), self._runtime
+        )
+
+    def classify(
+        self,
+        audio: Audio,
+        rate: int | None = None,
+        *,
+        threshold: float | None = None,
+        find: bool = False,
+    ) -> Prediction:
+        """Timed phones, a clip's label, or the keywords in a long recording (always, with `find`).
+
+        A clip or keyword less probable than `threshold` gets no label.
+        """
+        return self._predict([self._read(_as_source(audio, rate))], threshold, find)[0]
+
+    def classify_files(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        *,
+        threshold: float | None = None,
+        find: bool = False,
+    ) -> Iterator[Prediction | DsnError]:
+        """One result for each file, in order and in batches. A bad file yields its error."""
+        batch: list[_Recording | DsnError] = []
+        frames = 0
+        for future in ahead(self._read, (Source(Path(path)) for path in paths), _rough_seconds):
+            try:
+                batch.append(future.result())
+                frames += len(future.result().rows)
+            except DsnError as error:
+                batch.append(error)
+            except OSError as error:
+                batch.append(DsnError(f"{error.strerror}. Make it readable.", error.filename))
+            del future  # It holds the features, which are large for a long file.
+            if frames >= 0.9 * BATCH_FRAMES:
+                yield from self._answer(batch, threshold, find)
+                batch, frames = [], 0
+        yield from self._answer(batch, threshold, find)
+
+    def features(self, audio: Audio, rate: int | None = None) -> np.ndarray:
+        """(frames, values), as the model's front end computes them."""
+        return self._read(_as_source(audio, rate)).rows.numpy()
+
+    def posteriors(self, audio: Audio, rate: int | None = None) -> np.ndarray:
+        """(frames, labels). Frame t covers t to t + 1 times `hop` seconds."""
+        return self._posteriors([self._read(_as_source(audio, rate))])[0]
+
+    def align(
+        self,
+        audio: Audio,
+        phones: str | Sequence[str],
+        rate: int | None = None,
+        *,
+        pauses: bool = True,
+    ) -> Prediction:
+        """Time a known phone sequence. With `pauses`, silence may fall between any two phones."""
+        decoder, states = self.model.decoder, self.model.states
+        if not isinstance(decoder, PhoneDecoder):
+            raise DsnError(
+                "alignment needs a phone model, and this one labels clips. Give another --model."
+            )
+        numbers = [
+            self._number(phone) for phone in (phones.split() if isinstance(phones, str) else phones)
+        ]
+        if not numbers:
+            raise DsnError("there are no phones to align. Give them with spaces between.")
+        recording = self._read(_as_source(audio, rate))
+        (scores,) = reduce_scores(self.model.network, [recording.rows], lambda s: s, self._runtime)
+        silence = silence_of(self.labels) if pauses else None
+        try:
+            timed = align_phones(
+                decoder.likelihoods(scores),
+                numbers,
+                states,
+                self.labels.index(silence) if silence else None,
+            )
+        except DsnError as error:
+            raise DsnError(error.message, recording.blank.file or None) from None
+        path = np.repeat([phone * states for _, _, phone in timed], [b - a for a, b, _ in timed])
+        return self._timed(recording, timed, path_posteriors(scores, path, states), decoder)
+
+    def _number(self, phone: str) -> int:
+        spellings = [clean_label(phone)]
+        if CMU.issuperset(self.labels) or set(self.labels) <= set(CMU_TO_IPA.values()):
+            cmu = {ipa: name for name, ipa in CMU_TO_IPA.items()}.get(
+                spellings[0], cmu_phone(phone)
+            )
+            spellings += [cmu, CMU_TO_IPA.get(cmu, cmu)]
+        for spelling in spellings:
+            if spelling in self.labels:
+                return self.labels.index(spelling)
+        raise DsnError(
+            f"{phone[:40]!r} is not one of the model's phones: {' '.join(self.labels)}. Use those."
+        )
+
+    def _read(self, source: Source | Waveform) -> _Recording:
+        settings, name = (
+            self._front_end.settings,
+            str(source.path) if isinstance(source, Source) else "",
+        )
+        rows, expected = (
+            compute(source, self._front_end),
+            len(self.model.network.blocks[0].views[0].mean),
+        )
+        if rows.shape[1] != expected:
+            raise DsnError(
+                f"has {rows.shape[1]} values a frame. Give the {expected} that the model was trained on.",
+                name,
+            )
+        if settings.kind == "npy":
+            return _Recording(rows, Prediction(name, len(rows) * self.hop))
+        info, notes = probe(source), []
+        if info.rate < 0.9 * settings.sample_rate:
+            notes.append(
+                f"the band is narrow ({info.rate} Hz audio, a {settings.sample_rate} Hz model), so expect more errors"
+            )
+        # An MP3's header only estimates its length.
+        duration = min(info.duration, (len(rows) + 1) * self.hop)
+        return _Recording(rows, Prediction(name, duration, notes=tuple(notes)))
+
+    def _answer(
+        self, batch: list[_Recording | DsnError], threshold: float | None, find: bool
+    ) -> list[Prediction | DsnError]:
+        good = iter(self._predict([r for r in batch if isinstance(r, _Recording)], threshold, find))
+        return [item if isinstance(item, DsnError) else next(good) for item in batch]
+
+    def _predict(
+        self, recordings: list[_Recording], threshold: float | None, find: bool
+    ) -> list[Prediction]:
+        decoder = self.model.decoder
+        if isinstance(decoder, ClipDecoder):
+            return [
+                self._keywords(recording, posteriors, decoder, threshold)
+                if find or len(posteriors) > _FAR_LONGER * decoder.clip_frames
+                else label_clip(recording.blank, posteriors, self.model, threshold or 0)
+                for recording, posteriors in zip(
+                    recordings, self._posteriors(recordings), strict=True
+                )
+            ]
+        if find or threshold is not None or decoder is None:
+            raise DsnError(
+                "--find and --threshold need a clip model, and this one labels phones. Give another --model."
+            )
+        return self._phones(recordings, decoder)
+
+    def _posteriors(self, recordings: list[_Recording]) -> list[np.ndarray]:
+        rows = [recording.rows for recording in recordings]
+        return reduce_scores(
+            self.model.network,
+            rows,
+            lambda batch: [self.model.by_label(s) for s in batch],
+            self._runtime,
+        )
+
+    def _phones(self, recordings: list[_Recording], decoder: PhoneDecoder) -> list[Prediction]:
+        def decode(batch: list[np.ndarray]) -> list[np.ndarray]:
+            return [
+                np.stack(
+                    [
+                        path.states,
+                        path.begins,
+                        path_posteriors(scores, path.states, decoder.states),
+                    ],
+                    axis=1,
+                )
+                for scores, path in zip(batch, decoder.decode(batch), strict=True)
+            ]
+
+        rows, predictions = [recording.rows for recording in recordings], []
+        for recording, decoded in zip(
+            recordings, reduce_scores(self.model.network, rows, decode, self._runtime), strict=True
+        ):
+            phones = decoded[:, 0].astype(int) // decoder.states
+            # Two windows can disagree where they meet.
+            begins = decoded[:, 1].astype(bool) | (np.diff(phones, prepend=-1) != 0)
+            timed = [(a, b, int(phones[a])) for a, b in StatePath(phones, begins).spans()]
+            predictions.append(self._timed(recording, timed, decoded[:, 2], decoder))
+        return predictions
+
+    def _timed(
+        self,
+        recording: _Recording,
+        timed: list[tuple[int, int, int]],
+        posteriors: np.ndarray,
+        decoder: PhoneDecoder,
+    ) -> Prediction:
+        probabilities = decoder.probabilities(
+            segment_evidence(posteriors, [(a, b) for a, b, _ in timed])
+        )
+        return self._with_segments(
+            recording, [(*t, p) for t, p in zip(timed, probabilities.tolist(), strict=True)]
+        )
+
+    def _keywords(
+        self,
+        recording: _Recording,
+        posteriors: np.ndarray,
+        decoder: ClipDecoder,
+        threshold: float | None,
+    ) -> Prediction:
+        lowest = _FIND_THRESHOLD if threshold is None else threshold
+        return self._with_segments(
+            recording, [event for event in decoder.find(posteriors) if event[3] >= lowest]
+        )
+
+    def _with_segments(
+        self, recording: _Recording, events: list[tuple[int, int, int, float]]
+    ) -> Prediction:
+        def seconds(frame: int) -> float:
+            return (
+                recording.blank.duration
+                if frame == len(recording.rows)
+                else round(frame * self.hop, 6)
+            )
+
+        segments = tuple(
+            Segment(seconds(a), seconds(b), self.labels[k], p) for a, b, k, p in events
+        )
+        return replace(recording.blank, segments=segments)
+
+
+def label_clip(
+    blank: Prediction, posteriors: np.ndarray, model: Model, threshold: float = 0
+) -> Prediction:
+    """`probability` is that of the best class that can be answered, even if the clip is rejected."""
+    assert isinstance(model.decoder, ClipDecoder)
+    probabilities = model.decoder.probabilities(posteriors)
+    order = np.argsort(-probabilities, kind="stable").tolist()
+    ranking = tuple(
+        (model.labels[k], float(probabilities[k])) for k in order if k not in model.decoder.rejects
+    )
+    label, probability = ranking[0]
+    rejected = order[0] in model.decoder.rejects or probability < threshold
+    return replace(
+        blank, label=None if rejected else label, probability=probability, ranking=ranking
+    )
+
+
+def _as_source(audio: Audio, rate: int | None) -> Source | Waveform:
+    if isinstance(audio, str | os.PathLike):
+        return Source(Path(audio))
+    if rate is None:
+        raise DsnError("an array of samples needs its sample rate. Pass rate=16000, say.")
+    return Waveform(np.asarray(audio), int(rate))
+
+
+def _rough_seconds(source: Source) -> float:
+    """An upper estimate from the file's size, which is cheaper than opening it twice."""
+    bytes_a_second = 8000 if source.path.suffix.lower() in (".wav", ".flac", ".sph") else 2000
+    return source.path.stat().st_size / bytes_a_second if source.path.is_file() else 0.0

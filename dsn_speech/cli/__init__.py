@@ -1,0 +1,66 @@
+"""The command line: parsing and printing. Commands import the heavy libraries only when they run."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from dsn_speech import __version__
+from dsn_speech.cli import classifying, inspecting, training
+from dsn_speech.cli.printing import warn
+from dsn_speech.errors import DsnError
+
+app = typer.Typer(
+    name="dsn-speech",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": str.lower},
+)
+for command in (
+    classifying.classify,
+    classifying.align,
+    training.train,
+    training.run,
+    training.benchmark,
+    inspecting.evaluate,
+    inspecting.check,
+    inspecting.features,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"dsn-speech {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Speech classification with Deep Stacking Networks. Try: dsn-speech run demo"""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="dsn-speech")
+    except DsnError as error:
+        message = str(error)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        message = f"{place}{error.strerror or error}. Check the path, its permissions and the free disk space."
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "memory" not in str(error):
+            raise
+        message = "out of memory. Lower model.width or model.batch_size, or split long recordings."
+    warn(f"error: {message}")
+    sys.exit(1)

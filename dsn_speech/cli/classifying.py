@@ -1,0 +1,188 @@
+"""`classify` and `align`."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dsn_speech.cli import options as o
+from dsn_speech.cli.printing import plain, print_table, warn
+from dsn_speech.errors import DsnError
+
+if TYPE_CHECKING:
+    from dsn_speech.classifier import Classifier
+    from dsn_speech.outputs import Outputs
+    from dsn_speech.records import Prediction
+
+
+class FormatName(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    textgrid = "textgrid"
+    ctm = "ctm"
+    audacity = "audacity"
+
+
+Format = Annotated[FormatName, typer.Option("--format", help="How to write the labels.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write a file for each recording here, instead of printing."),
+]
+Ipa = Annotated[bool, typer.Option("--ipa", help="Write English phones in IPA.")]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.png", help="Draw the spectrogram, boundaries and posteriors."),
+]
+
+
+def classify(
+    audio: Annotated[
+        list[Path], typer.Argument(metavar="AUDIO...", help="Recordings, or folders of them.")
+    ],
+    model: o.ModelFile = None,
+    kind: Format = FormatName.table,
+    out: Out = None,
+    ipa: Ipa = False,
+    fill: Annotated[
+        bool,
+        typer.Option(
+            "--fill",
+            help="Copy each recording's TextGrid to --out, with its unlabelled stretches predicted.",
+        ),
+    ] = False,
+    tier: o.Tier = "",
+    plot: Plot = None,
+    posteriors: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save frame posteriors here, as .npz.")
+    ] = None,
+    top: Annotated[
+        int, typer.Option(min=1, metavar="K", help="For clips: list the K likeliest classes.")
+    ] = 1,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help="No label under this probability. Default: 0 for clips, 0.5 with --find.",
+        ),
+    ] = None,
+    find: Annotated[
+        bool,
+        typer.Option("--find", help="Search for a clip model's keywords. Long audio always is."),
+    ] = False,
+    device: o.Device = o.DeviceName.auto,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Label recordings: timed phones, a class for each clip, or keywords."""
+    from dsn_speech.outputs import Outputs, find_recordings
+
+    classifier = _load(model, device, ipa)
+    names, faults = find_recordings(audio, classifier)
+    outputs = Outputs(
+        classifier,
+        names,
+        "textgrid" if fill else kind.value,
+        out,
+        top,
+        fill,
+        tier,
+        plot,
+        posteriors,
+    )
+    outputs.require_free(overwrite=overwrite)
+    _deliver(faults, classifier.classify_files(names, threshold=threshold, find=find), outputs)
+
+
+def align(
+    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="One recording.")],
+    phones: Annotated[
+        str,
+        typer.Argument(
+            metavar="PHONES", help="Its phones, such as 'hh ah l ow', or a file of them."
+        ),
+    ],
+    model: o.ModelFile = None,
+    kind: Format = FormatName.table,
+    out: Out = None,
+    ipa: Ipa = False,
+    pauses: Annotated[bool, typer.Option(help="Let silence fall between any two phones.")] = True,
+    tier: o.Tier = "",
+    plot: Plot = None,
+    device: o.Device = o.DeviceName.auto,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Time a known phone sequence."""
+    from dsn_speech.corpora.timed import read_phone_sequence
+    from dsn_speech.outputs import Outputs
+
+    classifier = _load(model, device, ipa)
+    outputs = Outputs(classifier, {audio: Path(audio.stem)}, kind.value, out, plot=plot)
+    outputs.require_free(overwrite=overwrite)
+    sequence = read_phone_sequence(phones, tier, classifier.labels)
+    _deliver([], [classifier.align(audio, sequence, pauses=pauses)], outputs)
+
+
+def _load(model: str | None, device: str, ipa: bool) -> "Classifier":
+    from dsn_speech.classifier import load
+
+    classifier = load(model, device=device)
+    return classifier.in_ipa() if ipa else classifier
+
+
+def _deliver(
+    faults: list[DsnError], results: Iterable["Prediction | DsnError"], outputs: "Outputs"
+) -> None:
+    """A bad file is named and the rest go on. The exit status says whether any was bad."""
+    from dsn_speech.formats.predictions import rows, write_prediction
+
+    failed, printed, clips = 0, 0, []
+    for result in chain(faults, results):
+        try:
+            if isinstance(result, DsnError):
+                raise result
+            for note in result.notes:
+                warn(f"note: {result.file}: {note}")
+            for path in outputs.write(result):
+                warn(f"wrote {path}")
+        except DsnError as error:
+            warn(f"error: {error}")
+            failed += 1
+            continue
+        if outputs.folder:
+            continue
+        if outputs.kind != "table":
+            print(
+                write_prediction(
+                    result,
+                    outputs.kind,
+                    top=outputs.top,
+                    header=not printed,
+                    name=outputs.name(result),
+                ),
+                end="",
+            )
+        elif result.segments is None:
+            clips += [
+                [file, label or "(none)", f"{p:.2f}"]
+                for file, _, _, label, p in rows(result, outputs.top)
+            ]
+        else:
+            print(
+                plain(
+                    "\n" * bool(printed) + result.file + ": nothing found" * (not result.segments)
+                )
+            )
+            timed = [
+                [f"{a:.2f}", f"{b:.2f}", label, f"{p:.2f}"] for _, a, b, label, p in rows(result)
+            ]
+            print_table(
+                [["start", "end", "label", "probability"], *timed] if timed else [], left=(2,)
+            )
+        printed += 1
+    if clips:
+        print_table([["file", "label", "probability"], *clips], left=(0, 1))
+    raise typer.Exit(1 if failed else 0)

@@ -1,0 +1,84 @@
+"""Options that several commands share."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dsn_speech.settings import CorpusSettings
+
+
+class DeviceName(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+class Gaps(StrEnum):
+    auto = "auto"
+    silence = "silence"
+    ignore = "ignore"
+
+
+CorpusFolder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A corpus's folder, or a CSV manifest.")
+]
+Device = Annotated[
+    DeviceName, typer.Option(help="Where to compute. auto takes a GPU if there is one.")
+]
+ModelFile = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="FILE",
+        help="A model file or run folder. Default: the ready English model.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe key. May be repeated."),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what is already at the output's place.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Tier = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", help="The TextGrid tier that holds the labels.", show_default=False
+    ),
+]
+LabelMap = Annotated[
+    Path | None,
+    typer.Option("--map", metavar="FILE", help="Lines of 'old new'. A label alone is ignored."),
+]
+Empty = Annotated[
+    Gaps, typer.Option(help="What gaps between labels are. auto: silence if short and quiet.")
+]
+Pattern = Annotated[
+    str,
+    typer.Option(
+        metavar="TEXT", help="Clips' file names, such as '{label}_{speaker}_*'.", show_default=False
+    ),
+]
+
+
+def corpus_settings(tier: str, label_map: Path | None, empty: Gaps, pattern: str) -> CorpusSettings:
+    return CorpusSettings(
+        tier=tier,
+        map=str(label_map.absolute()) if label_map else "",
+        empty=empty.value,
+        pattern=pattern,
+    )
+
+
+def corpus_overrides(tier: str, label_map: Path | None, empty: Gaps, pattern: str) -> list[str]:
+    """The corpus options that were given, as --set would spell them."""
+    given, default = vars(corpus_settings(tier, label_map, empty, pattern)), vars(CorpusSettings())
+    return [
+        f"corpus.{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in given.items()
+        if value != default[key]
+    ]

@@ -1,0 +1,1 @@
+"""Corpus layouts to checked utterances. Nothing here imports torch."""

@@ -1,0 +1,115 @@
+"""Checking timed labels against their audio, and deciding what the gaps between them mean."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dsn_speech import audio
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.errors import DsnError
+from dsn_speech.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.phone_sets import is_silence
+from dsn_speech.records import Segment, Utterance
+
+# Tools round times, so neighbours may miss each other by this much.
+_ROUNDING = 0.0011
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0
+_QUIET_DB = 15.0
+_ENERGY_HOP = 0.01
+
+
+def checked(
+    segments: Iterable[Segment], duration: float, path: Path, corpus: Corpus
+) -> tuple[Segment, ...]:
+    """Labelled segments in order, inside the audio, with no overlaps. Faults go to `corpus`."""
+    kept: list[Segment] = []
+    for s in sorted(segments, key=lambda s: (s.start, s.end)):
+        cause = None
+        if s.end < s.start or s.start < -_ROUNDING:
+            cause = f"runs from {s.start:g} s to {s.end:g} s. Give 0 <= start < end."
+        elif not s.label:
+            continue
+        elif s.end > duration + LABEL_OVERRUN_SECONDS:
+            cause = (
+                f"ends at {s.end:g} s, but the audio lasts {duration:g} s. "
+                "Check that the labels belong to this recording, and that it was not cut."
+            )
+        elif min(s.end, duration) <= s.start:
+            corpus.left_out["labels with no duration were skipped"].append(f"{path}:{s.line}")
+        elif kept and (s.start < kept[-1].end - _ROUNDING or s.end <= kept[-1].end):
+            cause = (
+                f"starts at {s.start:g} s, before line {kept[-1].line} ends. Remove the overlap."
+            )
+        else:
+            reached = kept[-1].end if kept else 0.0
+            if s.end > duration + _ROUNDING:
+                corpus.left_out["labels were trimmed to the end of the audio"].append(
+                    f"{path}:{s.line}"
+                )
+            start = reached if s.start < reached + _ROUNDING else s.start
+            end = duration if s.end > duration - _ROUNDING else s.end
+            kept.append(s if (start, end) == (s.start, s.end) else replace(s, start=start, end=end))
+        if cause:
+            corpus.problems.append(DsnError(f"{s.label[:40]!r} {cause}", path, s.line))
+            if s.end > duration + LABEL_OVERRUN_SECONDS:
+                break  # Every later label would repeat the complaint.
+    if len(kept) > 2 and np.median([s.duration for s in kept]) < _ROUNDING:
+        raise DsnError("most labels last under a millisecond. Check the unit of the times.", path)
+    return tuple(kept)
+
+
+def gaps(segments: Sequence[Segment], start: float, end: float) -> list[tuple[float, float]]:
+    edges = zip(
+        [start, *(s.end for s in segments)], [*(s.start for s in segments), end], strict=True
+    )
+    return [(first, last) for first, last in edges if last > first]
+
+
+def with_pauses(utterance: Utterance, silence: str, *, only_quiet: bool) -> Utterance:
+    """Label the gaps as silence: all of them, or only the short and quiet ones."""
+    found = gaps(utterance.segments, utterance.start, utterance.end)
+    if only_quiet:
+        found = [gap for gap in found if _SHORTEST_PAUSE <= gap[1] - gap[0] <= _LONGEST_PAUSE]
+        found = _quiet(found, utterance) if found else []
+    segments: list[Segment] = []
+    pauses = [Segment(first, last, "") for first, last in found]
+    for s in sorted([*utterance.segments, *pauses], key=lambda s: s.start):
+        before = segments[-1] if segments and segments[-1].end == s.start else None
+        # A pause beside a labelled silence is part of it, not a second token.
+        if before and not (before.label and s.label) and is_silence(before.label or s.label):
+            segments[-1] = replace(before, end=s.end, label=before.label or s.label)
+        else:
+            segments.append(s)
+    return replace(
+        utterance, segments=tuple(s if s.label else replace(s, label=silence) for s in segments)
+    )
+
+
+def _quiet(spans: list[tuple[float, float]], utterance: Utterance) -> list[tuple[float, float]]:
+    """The spans whose loudest 50 ms, edges aside, is well below the labelled speech."""
+    rate = 16000
+    size, rest, parts = round(_ENERGY_HOP * rate), np.empty(0, np.float32), []
+    source = utterance.source
+    for block in audio.resample(audio.read_blocks(source), audio.probe(source).rate, rate):
+        frames, rest = np.split(
+            np.concatenate([rest, block]), [(len(rest) + len(block)) // size * size]
+        )
+        parts.append(frames.reshape(-1, size).var(axis=1))
+    energy = np.concatenate([*parts, np.zeros(2)])
+
+    def during(start: float, end: float) -> np.ndarray:
+        first = min(int(start / _ENERGY_HOP), len(energy) - 1)
+        return energy[first : max(first + 1, int(end / _ENERGY_HOP))]
+
+    speech = [during(s.start, s.end) for s in utterance.segments if not is_silence(s.label)]
+    limit = np.concatenate(speech or [energy]).mean() * 10 ** (-_QUIET_DB / 10)
+    quiet = []
+    for start, end in spans:
+        edge = min(0.05, (end - start) / 3)
+        inside = during(start + edge, end - edge)
+        width = min(5, len(inside))
+        if np.convolve(inside, np.ones(width) / width, "valid").max() < limit:
+            quiet.append((start, end))
+    return quiet

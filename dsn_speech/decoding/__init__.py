@@ -1,0 +1,1 @@
+"""From frame scores to labels: free decoding, forced alignment, clips and keywords. NumPy only."""

@@ -1,0 +1,26 @@
+"""The one exception that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class DsnError(ValueError):
+    """A fault in the user's input. The message gives the cause, then the cure."""
+
+    def __init__(self, message: str, path: Path | str | None = None, line: int | None = None):
+        super().__init__(message, path, line)
+        self.message, self.path, self.line = message, path, line
+
+    def __str__(self) -> str:
+        if self.path is None:
+            return self.message
+        place = f"{self.path}:{self.line}" if self.line else str(self.path)
+        return f"{place}: {self.message}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The cure for an unknown name: the nearest known one, or else all of them."""
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,105 @@
+"""Scoring a stored model on a labelled corpus."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
+from dsn_speech.errors import DsnError
+from dsn_speech.feature_cache import featurise
+from dsn_speech.model import Model
+from dsn_speech.phone_sets import CMU, is_arpabet, to_cmu
+from dsn_speech.progress import QUIET, Progress
+from dsn_speech.records import Utterance
+from dsn_speech.runtime import CPU, Runtime
+from dsn_speech.scoring import Scores
+from dsn_speech.settings import CorpusSettings
+from dsn_speech.tasks.clips import score_clips
+from dsn_speech.tasks.phone_scores import score_phones
+from dsn_speech.tasks.task import heard_spans
+from dsn_speech.tasks.vectors import VectorTask
+
+
+def evaluate(
+    model: Model,
+    place: Path,
+    settings: CorpusSettings,
+    split: str = "",
+    runtime: Runtime = CPU,
+    progress: Progress = QUIET,
+) -> dict[str, Any]:
+    """Score `split` or, by default, the test set if there is one, less all that the model has heard."""
+    if model.front_end is None:
+        return _summary(
+            model,
+            VectorTask(place, runtime).score(model, split if split in ("train", "dev") else "test"),
+            [],
+        )
+    corpus = read_corpus(place, settings, model.front_end.settings, model.task, model.label_map)
+    corpus.require_sound()
+    name = split or ("test" if corpus.split("test") else "all")
+    if name != "all":
+        corpus.utterances = corpus.split(name)
+    if not corpus.utterances:
+        raise DsnError(f"gives no {name} set. Leave out --split, or use --split all.", place)
+    if not split:
+        _leave_out_heard(corpus, model)
+    if set(model.labels) == CMU and is_arpabet(list(corpus.label_counts().elements())):
+        _map_to_cmu(corpus)
+    cut_long_recordings(corpus)
+    featured = featurise(corpus.utterances, model.front_end.to(runtime.device), progress=progress)
+    if featured.frames.features.rows.shape[1] != (
+        width := len(model.network.blocks[0].views[0].mean)
+    ):
+        raise DsnError(
+            f"has features of another size. Give the {width} values a frame that the model was trained on.",
+            place,
+        )
+    scores = (
+        score_clips(model, featured, runtime)
+        if model.task == "clips"
+        else score_phones(model, featured, runtime, boundaries=True)
+    )
+    scores.about["set"] = corpus.set_names.get(name, name)
+    return _summary(model, scores, corpus.remarks())
+
+
+def _summary(model: Model, scores: Scores, notes: list[str]) -> dict[str, Any]:
+    return scores.summary() | {"preset": model.preset, "notes": notes}
+
+
+def _leave_out_heard(corpus: Corpus, model: Model) -> None:
+    heard = defaultdict(list)
+    for key, start, end in model.heard.tolist():
+        heard[key].append((start / 1000, end / 1000))
+    fresh: list[Utterance] = []
+    for u, (key, _, _) in zip(
+        corpus.utterances, heard_spans(corpus.utterances, {}).tolist(), strict=True
+    ):
+        segments = tuple(
+            s
+            for s in u.segments
+            if not any(a <= u.source.start + s.middle <= b for a, b in heard.get(key, ()))
+        )
+        if segments != u.segments:
+            corpus.left_out[
+                "recordings hold speech that the model was trained or tuned on, which is not scored"
+            ].append(u.id)
+        if segments:
+            fresh.append(replace(u, segments=segments))
+    if not fresh:
+        raise DsnError(
+            "holds only speech that the model was trained or tuned on. Give other recordings, "
+            "or pass --split all to score these anyway.",
+            corpus.root,
+        )
+    corpus.utterances = fresh
+
+
+def _map_to_cmu(corpus: Corpus) -> None:
+    if not CMU.issuperset(corpus.label_counts()):
+        corpus.utterances = [replace(u, segments=to_cmu(u.segments)) for u in corpus.utterances]
+        corpus.notes.append("The labels were mapped to the model's CMU phones.")
+        corpus.set_names = {}

@@ -1,0 +1,209 @@
+"""Features of a set of utterances, computed once and mapped from a cache file.
+
+A file holds float32 rows, then each utterance's row count, then (utterances, width, CRC-32).
+Its name is a hash of the audio's content, the front end and the perturbation.
+"""
+
+import hashlib
+import os
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+
+from dsn_speech import audio
+from dsn_speech.corpora.corpus import file_digest
+from dsn_speech.corpora.recordings import read_matrix
+from dsn_speech.errors import DsnError
+from dsn_speech.features import FrontEnd
+from dsn_speech.files import atomic
+from dsn_speech.frames import Frames
+from dsn_speech.perturb import draw_timing, perturb
+from dsn_speech.progress import QUIET, Progress
+from dsn_speech.records import Segment, Source, Utterance, frame_at
+from dsn_speech.settings import AugmentSettings
+from dsn_speech.targets import frame_targets
+from dsn_speech.threads import ahead
+
+# Raise this whenever the same settings would give other features.
+_VERSION = 1
+_TRAILER = struct.Struct("<qqq")
+NO_COPIES = AugmentSettings()
+
+
+@dataclass(frozen=True)
+class Take:
+    """An utterance, or a perturbed copy of one, whose rows begin at frame `first` of its source."""
+
+    utterance: Utterance
+    copy: int
+    speed: float
+    lead: float
+    first: int
+
+    def retimed(self, segment: Segment) -> Segment:
+        if not self.copy:
+            return segment
+        start, end = (self.lead + time / self.speed for time in (segment.start, segment.end))
+        return Segment(start, end, segment.label)
+
+
+@dataclass(frozen=True)
+class Featured:
+    """`takes` name the utterances of `frames`: all the originals, then each round of copies."""
+
+    frames: Frames
+    takes: list[Take]
+    digests: dict[Path, str]
+    hop: float
+
+    def with_targets(
+        self, segments: Iterable[Sequence[Segment]], labels: Sequence[str], states: int
+    ) -> Frames:
+        """`segments` holds each take's labels, in that take's own time."""
+        numbers = {label: number for number, label in enumerate(labels)}
+        targets = [
+            frame_targets(own, numbers, states, hop=self.hop, first=take.first, count=count)
+            for take, own, count in zip(self.takes, segments, self.frames.lengths, strict=True)
+        ]
+        return replace(self.frames, targets=torch.from_numpy(np.concatenate(targets)))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DSN_SPEECH_CACHE") or user_cache_path("dsn-speech"))
+
+
+def compute(source: Source | audio.Waveform, front_end: FrontEnd) -> torch.Tensor:
+    """One recording's features, on the CPU."""
+    if front_end.settings.kind != "npy":
+        rate, blocks = audio.probe(source).rate, audio.read_blocks(source)
+        rows = front_end(audio.resample(blocks, rate, front_end.settings.sample_rate)).cpu()
+    elif isinstance(source, Source):
+        rows = torch.from_numpy(np.array(read_matrix(source.path), np.float32, order="C"))
+    else:
+        raise DsnError("this model reads its own features, not audio. Give it a .npy file.")
+    if not rows.isfinite().all():
+        raise DsnError(
+            "holds NaN, infinite or huge values. Write it again.", getattr(source, "path", None)
+        )
+    return rows
+
+
+def featurise(
+    utterances: Sequence[Utterance],
+    front_end: FrontEnd,
+    augment: AugmentSettings = NO_COPIES,
+    progress: Progress = QUIET,
+) -> Featured:
+    hop = front_end.settings.hop
+    digests = {path: file_digest(path) for path in dict.fromkeys(u.source.path for u in utterances)}
+    takes = []
+    for copy in range(augment.copies + 1):
+        for u in utterances:
+            speed, lead = (
+                draw_timing(augment, _dice(u.source, digests, copy)) if copy else (1.0, 0.0)
+            )
+            first = frame_at(lead + u.start / speed, hop) if u.start else 0
+            takes.append(Take(u, copy, speed, lead, first))
+    spans = [(_identity(u.source, digests), u.start, u.end) for u in utterances]
+    recipe = (_VERSION, asdict(front_end.settings), augment.copies and asdict(augment), spans)
+    path = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.features"
+    if (frames := _read(path, len(takes))) is None:
+        _write(path, _rows(takes, digests, front_end, augment, progress))
+        if (frames := _read(path, len(takes))) is None:
+            raise DsnError(
+                "cannot be read back. Set DSN_SPEECH_CACHE to a folder on a sound disk.", path
+            )
+    return Featured(
+        replace(frames, copies=augment.copies + 1, scratch=path.parent), takes, digests, hop
+    )
+
+
+def _identity(source: Source, digests: dict[Path, str]) -> tuple[object, ...]:
+    return digests[source.path], source.start, source.end, source.channel
+
+
+def _dice(source: Source, digests: dict[Path, str], copy: int) -> np.random.Generator:
+    """A copy depends on the audio alone, not on its name or its place in the corpus."""
+    return np.random.default_rng(
+        [copy, int(digests[source.path][:16], 16), round(1000 * source.start)]
+    )
+
+
+def _rows(
+    takes: list[Take],
+    digests: dict[Path, str],
+    front_end: FrontEnd,
+    augment: AugmentSettings,
+    progress: Progress,
+) -> Iterator[np.ndarray]:
+    rate, hop = front_end.settings.sample_rate, front_end.settings.hop
+
+    def work(group: list[Take]) -> list[np.ndarray]:
+        source, copy = group[0].utterance.source, group[0].copy
+        if copy:
+            samples = perturb(
+                audio.read_samples(source, rate), rate, augment, _dice(source, digests, copy)
+            )
+            rows = front_end([samples]).cpu().numpy()
+        else:
+            rows = compute(source, front_end).numpy()
+        padding = augment.padding if copy else 0
+        parts = [
+            rows[t.first : frame_at(padding + t.utterance.end / t.speed, hop) + 1] for t in group
+        ]
+        return [part if len(part) else rows[-1:] for part in parts]
+
+    groups = [
+        list(group) for _, group in groupby(takes, key=lambda t: (t.utterance.source, t.copy))
+    ]
+    progress.begin("features", len(groups))
+    width = None
+    for group, future in zip(
+        groups, ahead(work, groups, lambda g: g[-1].utterance.end), strict=True
+    ):
+        for rows in future.result():
+            width = width or rows.shape[1]
+            if rows.shape[1] != width:
+                cause = f"has {rows.shape[1]} values a frame, but earlier files have {width}."
+                raise DsnError(
+                    f"{cause} Save each as (frames, values).", group[0].utterance.source.path
+                )
+            yield rows
+        progress.step()
+
+
+def _write(path: Path, parts: Iterator[np.ndarray]) -> None:
+    lengths, width, checksum = [], 0, 0
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        for rows in parts:
+            data, width = rows.tobytes(), rows.shape[1]
+            file.write(data)
+            lengths.append(len(rows))
+            checksum = zlib.crc32(data, checksum)
+        data = np.array(lengths, "<i8").tobytes()
+        file.write(data + _TRAILER.pack(len(lengths), width, zlib.crc32(data, checksum)))
+
+
+def _read(path: Path, count: int) -> Frames | None:
+    """None if the file is missing or damaged."""
+    if not path.exists() or (size := path.stat().st_size - _TRAILER.size) <= 8 * count:
+        return None
+    with path.open("rb") as file:
+        checksum = 0
+        for start in range(0, size, 1 << 20):
+            checksum = zlib.crc32(file.read(min(1 << 20, size - start)), checksum)
+        stored, width, expected = _TRAILER.unpack(file.read())
+        file.seek(size - 8 * count)
+        lengths = np.frombuffer(file.read(8 * count), "<i8").tolist()
+        if (stored, expected, size) != (count, checksum, 4 * width * sum(lengths) + 8 * count):
+            return None
+    # Mapped as shared: a private mapping of a file larger than memory is refused.
+    rows = np.memmap(path, np.float32, mode="r+", shape=(sum(lengths), width))
+    return Frames.of(torch.from_numpy(rows), lengths)

@@ -1,0 +1,263 @@
+"""The model file: one safetensors file with JSON metadata. docs/formats.md specifies it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+import torch
+
+from dsn_speech import limits
+from dsn_speech.decoding.clips import ClipDecoder
+from dsn_speech.decoding.phones import PhoneDecoder
+from dsn_speech.errors import DsnError
+from dsn_speech.features import FrontEnd
+from dsn_speech.files import write_bytes
+from dsn_speech.model import Model
+from dsn_speech.models.block import Block, Layer
+from dsn_speech.models.hidden import HIDDEN_MAPS
+from dsn_speech.models.inputs import FEATURES, View
+from dsn_speech.models.stack import Stack
+from dsn_speech.settings import FeatureSettings
+
+FORMAT_VERSION = 1
+ENGLISH = Path(__file__).parent / "data" / "english.safetensors"
+_KEY = "dsn_speech"
+_DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
+
+Arrays = dict[str, np.ndarray]
+
+
+def save_model(model: Model, path: Path, *, half: bool = False) -> None:
+    """`half` stores the layers as float16, in half the space."""
+    arrays: Arrays = {"heard": model.heard}
+    about: dict[str, Any] = {
+        "task": model.task,
+        "preset": model.preset,
+        "labels": model.labels,
+        "states": model.states,
+        "fold": dict(model.fold),
+        "label_map": dict(model.label_map),
+        "network": pack_blocks(model.network.blocks, "network", arrays),
+        "aligner": model.aligner and pack_blocks(model.aligner.blocks, "aligner", arrays),
+        "front_end": model.front_end and asdict(model.front_end.settings),
+        "decoder": model.decoder and asdict(model.decoder),
+    }
+    if model.front_end:
+        arrays["front_end.mel"] = model.front_end.mel.cpu().numpy()
+        arrays["front_end.dct"] = model.front_end.dct.cpu().numpy()
+    if isinstance(model.decoder, PhoneDecoder):
+        arrays |= {f"decoder.{name}": about["decoder"].pop(name) for name in _DECODER_ARRAYS}
+    if half:
+        arrays |= {k: v.astype(np.float16) for k, v in arrays.items() if ".layers." in k}
+    write_arrays(path, arrays, about)
+
+
+def write_arrays(path: Path, arrays: Arrays, about: Mapping[str, Any]) -> None:
+    # safetensors writes an array's memory as it lies, which scrambles any but C order.
+    ordered = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    metadata = {_KEY: json.dumps({"format_version": FORMAT_VERSION, **about})}
+    write_bytes(path, safetensors.numpy.save(ordered, metadata))
+
+
+def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    if not path.is_file():
+        raise DsnError("no such model file. Give a run folder or its model.safetensors.", path)
+    if path.stat().st_size > limits.MODEL_FILE_BYTES:
+        raise DsnError(
+            f"is over the limit of {limits.MODEL_FILE_BYTES >> 30} GB for a model. Check the path.",
+            path,
+        )
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            about = json.loads(file.metadata()[_KEY])
+            later = about["format_version"] > FORMAT_VERSION
+            arrays = {} if later else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
+        raise DsnError("is not a dsn-speech model, or is cut short. Copy it again.", path) from None
+    if later:
+        cause = f"is in model format {about['format_version']}, and this release reads up to {FORMAT_VERSION}."
+        raise DsnError(f"{cause} Upgrade dsn-speech.", path)
+    return arrays, about
+
+
+def model_path(place: str | Path | None) -> Path:
+    """A model file, or a run folder's. None or "english" is the ready English model."""
+    path = ENGLISH if place is None or place == "english" else Path(place)
+    return path / "model.safetensors" if path.is_dir() else path
+
+
+def load_model(place: str | Path | None = None) -> Model:
+    path = model_path(place)
+    arrays, about = read_arrays(path)
+    try:
+        return _unpack_model(arrays, about)
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise DsnError(f"is a damaged model ({error}). Copy or train it again.", path) from None
+
+
+def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
+    _require(all(np.isfinite(array).all() for array in arrays.values()), "values are not finite")
+    task, labels, states = about["task"], tuple(map(str, about["labels"])), int(about["states"])
+    network = Stack(unpack_blocks(about["network"], "network", arrays))
+    aligner = (
+        Stack(unpack_blocks(about["aligner"], "aligner", arrays)) if about["aligner"] else None
+    )
+    outputs, inputs = len(labels) * states, len(network.blocks[0].views[0].mean)
+    _require(
+        all(s.blocks[-1].n_outputs == outputs for s in (network, aligner or network)),
+        "labels do not fit",
+    )
+    _require(
+        task in ("phones", "clips", "vectors") and len(labels) <= limits.CLASSES + 2, "unknown task"
+    )
+    front_end, decoder = None, None
+    if task != "vectors":
+        settings = FeatureSettings(**about["front_end"])
+        mel, dct = (
+            torch.from_numpy(arrays[f"front_end.{name}"]).float() for name in ("mel", "dct")
+        )
+        shapes = mel.shape, dct.shape[1] * (settings.deltas + 1)
+        _require(
+            settings.kind == "npy" or shapes == ((settings.fft_size // 2 + 1, len(dct)), inputs),
+            "front end does not fit",
+        )
+        front_end, decoder = (
+            FrontEnd(settings, mel, dct),
+            _unpack_decoder(task, about["decoder"], arrays, len(labels), outputs),
+        )
+    fold, label_map = (
+        {str(k): str(v) for k, v in about[name].items()} for name in ("fold", "label_map")
+    )
+    heard = arrays["heard"].reshape(-1, 3)
+    return Model(
+        task,
+        str(about["preset"]),
+        labels,
+        states,
+        network,
+        front_end,
+        decoder,
+        fold,
+        label_map,
+        aligner,
+        heard,
+    )
+
+
+def _unpack_decoder(
+    task: str, about: dict[str, Any], arrays: Arrays, labels: int, outputs: int
+) -> PhoneDecoder | ClipDecoder:
+    if task == "clips":
+        offset, slope = map(float, about["presence"])
+        counts = [int(about[name]) for name in ("quiet", "other", "word_frames", "clip_frames")]
+        _require(
+            min(counts) >= 0 and max(counts[:2]) < labels and counts[2] < 1 << 23,
+            "decoder does not fit",
+        )
+        rejects = tuple(map(int, about["rejects"]))
+        return ClipDecoder(
+            counts[0],
+            counts[1],
+            rejects,
+            counts[2],
+            counts[3],
+            float(about["sharpness"]),
+            float(about["other_bias"]),
+            (offset, slope),
+        )
+    priors, bigram, calibration = (arrays[f"decoder.{name}"] for name in _DECODER_ARRAYS)
+    _require(
+        (priors.shape, bigram.shape, calibration.shape) == ((outputs,), (labels, labels), (4,)),
+        "decoder does not fit",
+    )
+    return PhoneDecoder(priors, bigram, calibration, **{k: float(v) for k, v in about.items()})
+
+
+def pack_blocks(blocks: Sequence[Block], prefix: str, arrays: Arrays) -> list[dict[str, Any]]:
+    """Add the blocks' tensors to `arrays`, and return the rest as JSON values."""
+    described = []
+    for number, block in enumerate(blocks):
+        tensors = {}
+        for i, view in enumerate(block.views):
+            tensors |= {f"views.{i}.mean": view.mean, f"views.{i}.scale": view.scale}
+        layers = {f"layers.{i}": layer for i, layer in enumerate(block.layers)}
+        for name, layer in (layers | ({"head": block.head} if block.head else {})).items():
+            tensors |= {f"{name}.weight": layer.weight, f"{name}.bias": layer.bias}
+        arrays |= {f"{prefix}.{number}.{name}": tensor.numpy() for name, tensor in tensors.items()}
+        described.append(
+            {
+                "views": [{"source": view.source, "offsets": view.offsets} for view in block.views],
+                "hidden": block.hidden,
+                "layers": len(block.layers),
+                "head": block.head is not None,
+                "states": block.states,
+                "passes": block.passes,
+                "stride": block.stride,
+            }
+        )
+    return described
+
+
+def unpack_blocks(
+    described: Sequence[Mapping[str, Any]], prefix: str, arrays: Arrays
+) -> tuple[Block, ...]:
+    def pair(name: str, first: str = "weight", second: str = "bias") -> list[torch.Tensor]:
+        return [
+            torch.from_numpy(arrays[f"{prefix}.{name}.{part}"]).float() for part in (first, second)
+        ]
+
+    blocks = []
+    for n, about in enumerate(described):
+        views = tuple(
+            View(
+                int(view["source"]),
+                tuple(map(int, view["offsets"])),
+                *pair(f"{n}.views.{i}", "mean", "scale"),
+            )
+            for i, view in enumerate(about["views"])
+        )
+        layers = tuple(Layer(*pair(f"{n}.layers.{i}")) for i in range(about["layers"]))
+        head = Layer(*pair(f"{n}.head")) if about["head"] else None
+        blocks.append(
+            Block(
+                views,
+                about["hidden"],
+                layers,
+                head,
+                int(about["states"]),
+                about["passes"],
+                int(about["stride"]),
+            )
+        )
+        _check_last_block(blocks)
+    return tuple(blocks)
+
+
+def _check_last_block(blocks: Sequence[Block]) -> None:
+    block = blocks[-1]
+    _require(
+        1 <= block.stride <= 6 and block.states >= 1 and block.n_outputs % block.states == 0,
+        "bad block",
+    )
+    widths = {FEATURES: len(blocks[0].views[0].mean)} | dict(
+        enumerate(b.n_estimates for b in blocks[:-1])
+    )
+    for view in block.views:
+        fits = view.mean.shape == view.scale.shape == (widths[view.source],)
+        _require(fits and max(map(abs, view.offsets)) <= 200, "inputs do not fit")
+    size = sum(view.width for view in block.views)
+    for layer in block.layers:
+        _require(layer.weight.shape == (size, *layer.bias.shape), "layers do not fit")
+        size = HIDDEN_MAPS[block.hidden].size(len(layer.bias))
+    square = ((block.n_outputs, block.n_outputs), (block.n_outputs,))
+    _require(not block.head or tuple(t.shape for t in block.head) == square, "head does not fit")
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)

@@ -1,0 +1,85 @@
+"""Plain records that the layers pass to each other. All times are in seconds."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SPLITS = ("train", "dev", "test")
+# The target of a frame that is neither trained on nor scored.
+UNLABELLED = -1
+# The two background classes of a clip model, under the names that Speech Commands gives them.
+QUIET_CLASS, OTHER_SPEECH = "_silence_", "_unknown_"
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A label on [start, end). `line` is where a label file gave it, for error messages."""
+
+    start: float
+    end: float
+    label: str
+    probability: float | None = None
+    line: int | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Audio that is read and normalised as one: a file, or a span or channel of it."""
+
+    path: Path
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """The stretch [start, end) of a source, with its labels.
+
+    Times count from the source's start. Segments are ordered and never overlap; time that
+    none covers is unlabelled. A clip has one segment that covers it. `speaker` is empty
+    where it is unknown, and `split` until one is chosen.
+    """
+
+    id: str
+    source: Source
+    start: float
+    end: float
+    segments: tuple[Segment, ...]
+    speaker: str = ""
+    split: str = ""
+
+    @property
+    def labelled_seconds(self) -> float:
+        return sum(segment.duration for segment in self.segments)
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """What a model says of one recording.
+
+    Phones, alignments and found keywords are in `segments`. A clip has none; it has a
+    `label` (None if rejected), its `probability`, and every class in `ranking`, best first.
+    """
+
+    file: str
+    duration: float
+    segments: tuple[Segment, ...] | None = None
+    label: str | None = None
+    probability: float | None = None
+    ranking: tuple[tuple[str, float], ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def frame_at(seconds: float, hop: float) -> int:
+    """The first frame whose centre is past `seconds`. Frame t covers [t, t + 1) hops."""
+    # The nudge settles exact ties the same way whichever file format rounded the time.
+    return math.floor(seconds / hop + 0.501)

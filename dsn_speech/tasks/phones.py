@@ -1,0 +1,117 @@
+"""Training for phones: state targets, then priors, a bigram and calibration."""
+
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import torch
+
+from dsn_speech.decoding.forced import realign_states
+from dsn_speech.decoding.logistic import fit_logistic
+from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
+from dsn_speech.feature_cache import Featured, Take
+from dsn_speech.frames import Frames
+from dsn_speech.inference import utterance_scores
+from dsn_speech.model import Model
+from dsn_speech.models.stack import Stack
+from dsn_speech.phone_sets import is_silence
+from dsn_speech.progress import Progress
+from dsn_speech.records import Segment
+from dsn_speech.scoring import Scores, edit_distance
+from dsn_speech.settings import preset
+from dsn_speech.targets import frame_span
+from dsn_speech.tasks.phone_scores import Reference, score_phones, unbroken
+from dsn_speech.tasks.task import Speech, about_set
+from dsn_speech.training.growth import Data, grow
+
+# The aligner is the same whatever the recipe's model and seed, so that all share its labels.
+_ALIGNER = preset("tuned", blocks=1, width=(256,), context=(-4, -2, 0, 2, 4), precision="float32")
+_TUNING_FRAMES = 150_000
+
+
+class PhoneTask:
+    def __init__(self, speech: Speech, progress: Progress):
+        self.speech, self.identity, self.notes = speech, speech.identity(), speech.corpus.remarks()
+        corpus, settings = speech.corpus, speech.recipe.labels
+        self.labels = tuple(sorted(corpus.inventory or corpus.label_counts("train")))
+        self.states, self.aligner = settings.states, None
+        frames = {
+            name: featured.with_targets(map(_segments, featured.takes), self.labels, self.states)
+            for name, featured in speech.sets.items()
+            if name != "test"
+        }
+        self.data = Data(frames["train"], frames.get("dev"), len(self.labels), self.states)
+        if settings.state_labels == "realigned":
+            progress.say("training a small first model, to re-align the states")
+            self.aligner = grow(
+                self.data, _ALIGNER, runtime=speech.runtime, progress=progress
+            ).stack(_ALIGNER)
+            for name, own in frames.items():
+                self._realign(self.aligner, own, speech.sets[name])
+        counts = sum(
+            torch.bincount(part[part >= 0].long(), minlength=len(self.labels) * self.states)
+            for part in self.data.train.targets.split(1 << 20)
+        )
+        counts = speech.runtime.total(torch.as_tensor(counts, device=speech.runtime.device))
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        runs = (run for u in corpus.split("train") for run in unbroken(u.segments))
+        sequences = ([numbers[s.label] for s in run] for run in runs)
+        self._untuned = PhoneDecoder.count(counts.cpu().numpy(), sequences, len(self.labels))
+
+    def _realign(self, aligner: Stack, frames: Frames, featured: Featured) -> None:
+        scores = chain.from_iterable(utterance_scores(aligner, frames, self.speech.runtime))
+        for take, own, targets in zip(
+            featured.takes, scores, frames.targets.split(frames.lengths), strict=True
+        ):
+            spans = [frame_span(s, featured.hop, take.first, len(own)) for s in _segments(take)]
+            targets.numpy()[:] = realign_states(own, targets.numpy(), spans, self.states)
+
+    def finish(self, network: Stack, preset: str) -> Model:
+        speech, dev = self.speech, self.speech.sets["dev"]
+        model = Model(
+            "phones",
+            preset,
+            self.labels,
+            self.states,
+            network,
+            speech.front_end,
+            fold=speech.corpus.fold,
+            label_map=speech.corpus.mapping,
+            aligner=self.aligner,
+            heard=speech.heard(),
+        )
+        every = -(-len(dev.frames) // _TUNING_FRAMES)
+        all_scores = chain.from_iterable(utterance_scores(network, dev.frames, speech.runtime))
+        scores = [own.copy() for own in islice(all_scores, 0, None, every)]
+        references = [
+            Reference(take, len(own), dev.hop, model)
+            for take, own in zip(dev.takes[::every], scores, strict=True)
+        ]
+
+        def errors(decoder: PhoneDecoder) -> int:
+            return sum(
+                edit_distance(reference.tokens, [name for _, _, name in reference.decoded(path)])
+                for reference, path in zip(references, decoder.decode(scores), strict=True)
+            )
+
+        decoder = self._untuned.tuned(errors)
+        judged = map(Reference.judged, references, scores, decoder.decode(scores))
+        evidence, right = map(np.concatenate, zip(*judged, strict=True))
+        return replace(
+            model, decoder=replace(decoder, calibration=fit_logistic(evidence, right, UNCALIBRATED))
+        )
+
+    def score(self, model: Model, split: str) -> Scores:
+        scores = score_phones(model, self.speech.sets[split], self.speech.runtime)
+        scores.about |= about_set(self.speech.corpus, split)
+        return scores
+
+
+def _segments(take: Take) -> list[Segment]:
+    """A take's labels in its own time. Silence at a recording's edge runs on into any padding."""
+    utterance, segments = take.utterance, [take.retimed(s) for s in take.utterance.segments]
+    if take.copy and is_silence(segments[0].label) and utterance.segments[0].start == 0:
+        segments[0] = replace(segments[0], start=0.0)
+    if take.copy and is_silence(segments[-1].label) and utterance.segments[-1].end == utterance.end:
+        segments[-1] = replace(segments[-1], end=segments[-1].end + 10)
+    return segments

@@ -1,0 +1,118 @@
+"""The interface through which a run or a benchmark uses any task."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from dsn_speech.corpora.corpus import Corpus, file_digest
+from dsn_speech.errors import DsnError
+from dsn_speech.feature_cache import Featured, featurise
+from dsn_speech.features import FrontEnd
+from dsn_speech.model import Model
+from dsn_speech.models.stack import Stack
+from dsn_speech.progress import Progress
+from dsn_speech.recipe import Recipe
+from dsn_speech.records import Utterance
+from dsn_speech.runtime import Runtime
+from dsn_speech.scoring import Scores
+from dsn_speech.training.growth import Data
+
+
+class Task(Protocol):
+    """`identity` changes whenever this rank's audio, any label or the split does."""
+
+    data: Data
+    identity: str
+    notes: list[str]
+
+    def finish(self, network: Stack, preset: str) -> Model:
+        """Fit what the model needs besides its network, on dev."""
+
+    def score(self, model: Model, split: str) -> Scores: ...
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A corpus, and the features of this rank's share of it. Dev and test are the first rank's."""
+
+    corpus: Corpus
+    recipe: Recipe
+    front_end: FrontEnd
+    runtime: Runtime
+    sets: dict[str, Featured]
+
+    @classmethod
+    def load(
+        cls,
+        corpus: Corpus,
+        recipe: Recipe,
+        front_end: FrontEnd,
+        runtime: Runtime,
+        progress: Progress,
+        extra: Sequence[Utterance] = (),
+    ) -> "Speech":
+        """Test audio is read now too, so that a bad file stops the run before training does."""
+        on_device, sets = front_end.to(runtime.device), {}
+        by_split = {
+            name: corpus.split(name) + [u for u in extra if u.split == name]
+            for name in ("train", "dev", "test")
+        }
+        shard = by_split.pop("train")[runtime.rank :: runtime.ranks]
+        if not shard:
+            raise DsnError(
+                "has fewer training utterances than there are processes. Use fewer.", corpus.root
+            )
+        sets["train"] = featurise(shard, on_device, recipe.augment, progress)
+        if runtime.rank == 0:
+            sets |= {
+                name: featurise(own, on_device, progress=progress) for name, own in by_split.items()
+            }
+        return cls(corpus, recipe, front_end, runtime, sets)
+
+    def identity(self) -> str:
+        digest = hashlib.sha256(repr(self.corpus.fold).encode())
+        for name, featured in self.sets.items():
+            for u in (take.utterance for take in featured.takes if not take.copy):
+                audio = (
+                    featured.digests[u.source.path],
+                    u.source.start,
+                    u.source.end,
+                    u.source.channel,
+                )
+                digest.update(
+                    repr((name, u.id, u.speaker, audio, u.start, u.end, u.segments)).encode()
+                )
+        return digest.hexdigest()
+
+    def heard(self) -> np.ndarray:
+        known = {
+            path: digest
+            for featured in self.sets.values()
+            for path, digest in featured.digests.items()
+        }
+        return heard_spans([*self.corpus.split("train"), *self.corpus.split("dev")], known)
+
+
+def heard_spans(utterances: Sequence[Utterance], digests: Mapping[Path, str]) -> np.ndarray:
+    """(audio hash, start ms, end ms) of each utterance's labels."""
+    paths = dict.fromkeys(u.source.path for u in utterances)
+    keys = {path: int((digests.get(path) or file_digest(path))[:15], 16) for path in paths}
+    return np.array(
+        [
+            (
+                keys[u.source.path] + (u.source.channel or 0),
+                round(1000 * (u.source.start + u.segments[0].start)),
+                round(1000 * (u.source.start + u.segments[-1].end)),
+            )
+            for u in utterances
+        ],
+        np.int64,
+    ).reshape(-1, 3)
+
+
+def about_set(corpus: Corpus, split: str) -> dict[str, str]:
+    return {"set": corpus.set_names.get(split, split), "speaker_rule": corpus.speaker_rule(split)}

@@ -1,0 +1,1 @@
+"""Fitting blocks and growing stacks, on one process or many. Imports only torch and numpy."""

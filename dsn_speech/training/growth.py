@@ -1,0 +1,157 @@
+"""Growing a stack: each block is trained, frozen and scored before the next one starts."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from dsn_speech.errors import DsnError
+from dsn_speech.frames import Frames, Table
+from dsn_speech.models.block import Block
+from dsn_speech.models.inputs import FEATURES, InputReader, View
+from dsn_speech.models.stack import Stack, store_estimates
+from dsn_speech.progress import QUIET, Progress
+from dsn_speech.runtime import CPU, Runtime
+from dsn_speech.settings import ModelSettings
+from dsn_speech.training.blocks import fit_block
+from dsn_speech.training.job import Job
+
+_TRAIN_ERROR_FRAMES = 1 << 13
+
+
+@dataclass(frozen=True)
+class Report:
+    """One block's frame errors in percent (train's on a sample), and its seconds of training."""
+
+    train_error: float
+    dev_error: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Data:
+    """`dev` is needed only to stop early, and only on the first rank."""
+
+    train: Frames
+    dev: Frames | None
+    n_labels: int
+    states: int = 1
+
+
+@dataclass
+class Growth:
+    """The blocks trained so far, on top of the frozen `base` of another model."""
+
+    base: tuple[Block, ...] = ()
+    blocks: list[Block] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+
+    @property
+    def stalled(self) -> bool:
+        errors = [report.dev_error for report in self.reports if report.dev_error is not None]
+        return len(errors) > 1 and errors[-1] >= errors[-2]
+
+    def stack(self, settings: ModelSettings) -> Stack:
+        kept = self.blocks[:-1] if settings.early_stop and self.stalled else self.blocks
+        return Stack((*self.base, *kept))
+
+
+def grow(
+    data: Data,
+    settings: ModelSettings,
+    *,
+    seed: int = 0,
+    runtime: Runtime = CPU,
+    progress: Progress = QUIET,
+    growth: Growth | None = None,
+    on_block: Callable[[Growth], None] = lambda growth: None,
+) -> Growth:
+    """Add blocks to `growth` until it has `settings.blocks`, or dev stops improving."""
+    growth = growth or Growth()
+    train = data.train.working_copy(runtime.device)
+    dev = data.dev.working_copy(runtime.device) if data.dev else None
+    if runtime.count(not train.labelled()):
+        raise DsnError(
+            "a training process has no labelled frames. Use more data or fewer processes."
+        )
+    features = View(
+        FEATURES, settings.context, *_moments(train.features, settings.scaling, runtime)
+    )
+    while len(growth.blocks) < settings.blocks and not (settings.early_stop and growth.stalled):
+        started, level = time.perf_counter(), len(growth.blocks)
+        sources = _sources(len(growth.base), level, settings)
+        with _flushed_denormals():
+            for frames in (train, dev) if dev else (train,):
+                store_estimates([*growth.base, *growth.blocks], sources, frames, runtime)
+            views = [
+                View(k, settings.lower_context, *_moments(train.estimates[k], "shared", runtime))
+                for k in sources
+            ]
+            n_outputs = data.n_labels * data.states
+            job = Job(
+                train, (features, *views), n_outputs, settings, level, seed, runtime, progress
+            )
+            block = fit_block(job, growth.blocks[-1] if level else None, data.states)
+            seconds = time.perf_counter() - started
+            sample = next(
+                train.batches(min(_TRAIN_ERROR_FRAMES, job.own_frames), job.generator("error"))
+            )
+            train_error = _error(block, train, sample, runtime)
+            dev_error = (
+                _error(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime) if dev else None
+            )
+        report = Report(train_error, runtime.from_first(dev_error), seconds)
+        growth.blocks.append(block)
+        growth.reports.append(report)
+        on_block(growth)
+        on_dev = "" if report.dev_error is None else f", dev {report.dev_error:.1f}%"
+        progress.say(
+            f"block {level + 1}: frame error train {train_error:.1f}%{on_dev} ({seconds:.1f} s)"
+        )
+    if settings.early_stop and growth.stalled:
+        progress.say(f"dev stopped improving, so block {len(growth.blocks)} is left out")
+    return growth
+
+
+def _sources(n_base: int, level: int, settings: ModelSettings) -> list[int]:
+    """The lower blocks that a block sees. Every new block sees the top of a base model."""
+    own = range(n_base, n_base + level)
+    return [*range(n_base)[-1:], *(own if settings.lower == "all" else own[-1:])]
+
+
+def _moments(table: Table, scaling: str, runtime: Runtime) -> tuple[Tensor, Tensor]:
+    """Each column's mean, and the scale that gives each, or all together, unit variance."""
+    sums = torch.zeros(2, table.rows.shape[1], dtype=torch.float64, device=runtime.device)
+    for rows in table.rows.split(max(1, (1 << 18) // table.rows.shape[1])):
+        wide = rows.to(runtime.device, torch.float64, copy=True)
+        sums[0] += wide.sum(dim=0)
+        sums[1] += wide.square_().sum(dim=0)
+    mean, square = runtime.total(sums).cpu() / runtime.count(len(table.rows))
+    variance = square - mean**2
+    if scaling == "shared":
+        variance = variance.mean().expand_as(mean)
+    constant = variance <= 1e-12 * square + 1e-30
+    return mean.float(), torch.where(constant, 1, variance).rsqrt().float()
+
+
+def _error(block: Block, frames: Frames, index: Tensor, runtime: Runtime) -> float:
+    block, size = block.to(runtime), min(len(index), runtime.chunk_rows(block.widest))
+    reader = InputReader(block.views, frames, size, runtime)
+    wrong = sum(
+        (block.logits(reader(part)).argmax(dim=1) != reader.targets(part)).sum()
+        for part in index.split(size)
+    )
+    return 100 * int(wrong) / len(index)
+
+
+@contextmanager
+def _flushed_denormals() -> Iterator[None]:
+    """Confident softmaxes underflow, and on Intel CPUs products with denormals are very slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

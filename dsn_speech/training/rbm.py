@@ -1,0 +1,62 @@
+"""Restricted Boltzmann machines by one-step contrastive divergence, to start hidden layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dsn_speech.models.block import Layer
+from dsn_speech.training.job import Job, NoisePool
+from dsn_speech.training.parameters import Parameters, triangle
+
+_WEIGHT_DECAY = 0.01
+
+
+@dataclass(frozen=True)
+class Rbm:
+    """Binary hidden units over binary visible ones, or Gaussian ones of unit variance."""
+
+    weight: Tensor
+    hidden_bias: Tensor
+    visible_bias: Tensor
+    gaussian: bool
+
+    def hidden(self, visible: Tensor) -> Tensor:
+        return torch.addmm(self.hidden_bias, visible, self.weight).sigmoid_()
+
+    def visible(self, hidden: Tensor) -> Tensor:
+        mean = torch.addmm(self.visible_bias, hidden, self.weight.T)
+        return mean if self.gaussian else mean.sigmoid_()
+
+    def gradient(
+        self, data: Tensor, data_hidden: Tensor, fantasy: Tensor, out: Sequence[Tensor]
+    ) -> None:
+        """Write the gradient of -sum(log p(data)), with `fantasy` standing for the model's samples."""
+        fantasy_hidden = self.hidden(fantasy)
+        torch.mm(fantasy.T, fantasy_hidden, out=out[0]).addmm_(data.T, data_hidden, alpha=-1)
+        torch.sum(fantasy_hidden.sub_(data_hidden), dim=0, out=out[1])
+        torch.sum(fantasy - data, dim=0, out=out[2])
+
+
+def pretrain(job: Job, layers: Sequence[Layer]) -> list[Layer]:
+    """Train an RBM for each layer in turn, from the bottom, on the means of the one below."""
+    steps, size = job.plan(job.settings.rbm_epochs)
+    trained: list[Layer] = []
+    for number, layer in enumerate(layers, start=1):
+        below = [done.to(job.runtime) for done in trained]
+        parameters = Parameters([*layer, torch.zeros(len(layer.weight))], job.runtime)
+        weight, hidden_bias, visible_bias = parameters.values
+        rbm = Rbm(weight, hidden_bias, visible_bias, gaussian=not below)
+        dice = NoisePool(
+            size * len(layer.bias), job.generator(f"dice {number}"), job.runtime, "uniform"
+        )
+        for step, (rows, _) in enumerate(job.batches(f"RBM {number}", steps, size)):
+            for done in below:
+                rows = done(rows).sigmoid_()
+            hidden = rbm.hidden(rows)
+            sample = torch.gt(hidden, dice.like(hidden), out=torch.empty_like(hidden))
+            rbm.gradient(rows, hidden, rbm.visible(sample), parameters.grads)
+            parameters.step(job.settings.rbm_rate * triangle(step, steps), _WEIGHT_DECAY)
+        trained.append(Layer(*parameters.result()[:2]))
+    return trained

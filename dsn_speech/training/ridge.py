@@ -1,0 +1,128 @@
+"""The published method: U in closed form, and full-batch descent on W through that solution.
+
+Symbols follow Deng, Yu and Platt (2012), but frames are rows: H = map(XW + b), Y = [H 1] U, and
+E = |Y - T|^2 + ridge |U|^2. Neither H nor a dense T ever exists for the whole corpus.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from dsn_speech.errors import DsnError
+from dsn_speech.models.block import Layer
+from dsn_speech.models.hidden import HIDDEN_MAPS
+from dsn_speech.runtime import Runtime
+from dsn_speech.training.job import Job
+from dsn_speech.training.parameters import Parameters
+
+_PANEL = 128
+
+
+class NormalEquations:
+    """Sums of [H 1]'[H 1] and [H 1]'T. Each chunk's products are in H's type, the sums in float64."""
+
+    def __init__(self, units: int, n_outputs: int, device: torch.device):
+        self._gram = torch.zeros(units, units, dtype=torch.float64, device=device)
+        self._by_target = self._gram.new_zeros(n_outputs, units + 1)
+
+    def add(self, hidden: Tensor, targets: Tensor) -> None:
+        # H'H is symmetric, so only the panels on and above its diagonal are formed.
+        panel = _PANEL if hidden.device.type == "cpu" else 8 * _PANEL
+        for start in range(0, hidden.shape[1], panel):
+            rows = slice(start, start + panel)
+            self._gram[rows, start:] += hidden[:, rows].T @ hidden[:, start:]
+        sums = hidden.new_zeros(len(self._by_target), hidden.shape[1])
+        if hidden.device.type == "cpu":
+            sums.index_add_(0, targets, hidden)
+        else:  # A GPU's index_add_ sums in a different order each time.
+            sums.index_put_((targets,), hidden, accumulate=True)
+        self._by_target[:, :-1] += sums
+        self._by_target[:, -1].index_add_(0, targets, self._gram.new_ones(len(targets)))
+
+    def solve(self, ridge: float, runtime: Runtime) -> tuple[Tensor, float]:
+        """U as (units + 1, outputs) float64, its last row the bias, and E at that U."""
+        cross = runtime.total(self._by_target).T
+        gram = self._gram.new_zeros(len(cross), len(cross))
+        gram[:-1, :-1] = runtime.total(self._gram)
+        gram[:, -1] = cross.sum(dim=1)  # Each row of T sums to one.
+        gram.diagonal().add_(ridge)
+        factor, failed = torch.linalg.cholesky_ex(gram, upper=True)
+        if failed:
+            raise DsnError("the closed-form solve is singular. Raise model.ridge.")
+        upper = torch.cholesky_solve(cross, factor, upper=True)
+        return upper, float(cross[-1].sum() - (upper * cross).sum())
+
+
+def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
+    """The best U for this W, and the error E that it leaves."""
+    hidden = HIDDEN_MAPS[job.settings.hidden]
+    units = hidden.size(len(lower.bias))
+    sums = NormalEquations(units, job.n_outputs, job.runtime.device)
+    # Adding a chunk to the float64 sums costs units^2 whatever its size, so chunks stay long.
+    for rows, targets in job.chunks(max(min(units, 512), len(lower.weight))):
+        sums.add(hidden.forward(lower(rows)), targets)
+    upper, error = sums.solve(job.settings.ridge, job.runtime)
+    return Layer(upper[:-1].contiguous(), upper[-1].contiguous()).to(job.runtime), error
+
+
+def lower_gradient(job: Job, lower: Layer, upper: Layer) -> Layer:
+    """This rank's part of dE/dW and dE/db.
+
+    U is at its optimum, so its own dependence on W adds nothing to the gradient.
+    """
+    hidden = HIDDEN_MAPS[job.settings.hidden]
+    weight, bias = torch.zeros_like(lower.weight), torch.zeros_like(lower.bias)
+    for rows, targets in job.chunks(max(len(upper.weight), len(lower.weight))):
+        pre = lower(rows)
+        error = upper(hidden.forward(pre))
+        error.scatter_add_(1, targets[:, None], error.new_full((len(rows), 1), -1))
+        back = hidden.backward(error @ upper.weight.T, pre)
+        weight.addmm_(rows.T, back, alpha=2)
+        bias.add_(back.sum(dim=0), alpha=2)
+    return Layer(weight, bias)
+
+
+def fit_full_batch(job: Job, lower: Layer) -> Layer:
+    job.progress.begin(f"block {job.level + 1}: full-batch steps", job.settings.iterations)
+    return (_fista if job.settings.optimiser == "fista" else _adam)(job, lower.to(job.runtime))
+
+
+def _adam(job: Job, start: Layer) -> Layer:
+    parameters = Parameters(start, job.runtime)
+    lower = Layer(*parameters.values)
+    for _ in range(job.settings.iterations):
+        gradient = lower_gradient(job, lower, solve_upper(job, lower)[0])
+        for buffer, part in zip(parameters.grads, gradient, strict=True):
+            buffer.copy_(part)
+        parameters.step(job.settings.learning_rate)
+        job.progress.step()
+    return Layer(*parameters.result())
+
+
+def _fista(job: Job, start: Layer) -> Layer:
+    """Accelerated descent. If E rises, the momentum restarts and the step is halved.
+
+    The first step moves W by the learning rate (root mean square), whatever the corpus's size.
+    """
+    current = ahead = torch.cat([start.weight, start.bias[None]])
+    momentum, size, best = 1.0, 0.0, math.inf
+    for _ in range(job.settings.iterations):
+        lower = Layer(ahead[:-1], ahead[-1])
+        upper, error = solve_upper(job, lower)
+        if error <= best:
+            weight, bias = lower_gradient(job, lower, upper)
+            gradient = job.runtime.total(torch.cat([weight, bias[None]]))
+            size = (
+                size
+                or job.settings.learning_rate / (float(gradient.square().mean()) + 1e-30) ** 0.5
+            )
+            best, good = error, ahead
+        else:
+            momentum, size = 1.0, size / 2
+        previous, current = current, good - size * gradient
+        following = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
+        ahead = current + (momentum - 1) / following * (current - previous)
+        momentum = following
+        job.progress.step()
+    return Layer(current[:-1].clone(), current[-1].clone())
