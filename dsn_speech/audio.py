@@ -94,7 +94,7 @@ def _open(path: Path) -> soundfile.SoundFile:
             "Convert it with: sph2pipe -f wav IN.sph OUT.wav",
             path,
         )
-    if path.stat().st_size < _promised_bytes(header):
+    if path.stat().st_size < _promised_bytes(header) or _ends_inside_ogg_page(path, header):
         raise _cut_short(path)
     try:
         return soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
@@ -105,13 +105,17 @@ def _open(path: Path) -> soundfile.SoundFile:
 
 
 def _promised_bytes(header: bytes) -> int:
-    """The size that a WAV or SPHERE header announces. libsndfile reads less in silence."""
+    """The size that a header announces. libsndfile reads a shorter file without complaint."""
     if header.startswith(b"NIST_1A"):
         size = 1
         for name in (b"sample_count", b"channel_count", b"sample_n_bytes"):
             match = re.search(name + rb" -\w+ (\d{1,18})", header)
             size *= int(match[1]) if match else 0
         return size + 1024
+    if header.startswith(b"FORM"):  # AIFF.
+        return int.from_bytes(header[4:8], "big")
+    if header.startswith(b"RF64"):
+        return int.from_bytes(header[28:36], "little")
     if header[:4] in (b"RIFF", b"RIFX"):
         place = 12
         while place + 8 <= len(header):
@@ -122,6 +126,16 @@ def _promised_bytes(header: bytes) -> int:
                 return place + 8 + size if size < _UNKNOWN_SIZE else 0
             place += 8 + size + size % 2
     return 0
+
+
+def _ends_inside_ogg_page(path: Path, header: bytes) -> bool:
+    if not header.startswith(b"OggS"):
+        return False
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - (1 << 16)))  # No page is longer.
+        page = file.read().rpartition(b"OggS\0")[2]
+    # The rest of a page's header is 21 bytes, a count, and that many sizes.
+    return len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])
 
 
 def read_blocks(audio: Source | Waveform) -> Iterator[np.ndarray]:

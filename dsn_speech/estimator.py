@@ -21,7 +21,7 @@ from dsn_speech.settings import ModelSettings
 from dsn_speech.training.growth import Data, grow
 
 # Without `epochs`, a block sees at least this many rows, however small the set.
-_FEWEST_ROWS_SEEN = 10_000
+_FEWEST_ROWS_SEEN = 30_000
 
 
 class _StackClassifier(ClassifierMixin, BaseEstimator):

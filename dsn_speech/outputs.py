@@ -1,7 +1,6 @@
 """Which recordings `classify` reads, and the files that it writes for each."""
 
 import glob
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 
 from dsn_speech import audio
 from dsn_speech.classifier import Classifier
+from dsn_speech.corpora.corpus import shared_depth
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import compute
 from dsn_speech.features import FrontEnd
@@ -44,7 +44,7 @@ def find_recordings(
         uses = Counter(str(name).casefold() for name in names.values())
         clashing = [path for path, name in names.items() if uses[str(name).casefold()] > 1]
         parts = [path.resolve().parent.parts[1:] for path in clashing]
-        shared = len(os.path.commonprefix(parts))
+        shared = shared_depth(parts)
         for path, folders in zip(clashing, parts, strict=True):
             names[path] = (
                 names[path].with_name(path.name)

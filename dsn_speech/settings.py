@@ -109,11 +109,11 @@ class ModelSettings(Settings):
     early_stop: bool = True
     layers: int = _ranged(1, 1, 16)
     width: tuple[int, ...] = _ranged((512,), 2, 65536)
-    context: tuple[int, ...] = _ranged((-8, -5, -2, 0, 2, 5, 8), -200, 200)
+    context: tuple[int, ...] = _ranged((-2, 0, 2), -200, 200)
     scaling: Literal["each", "shared"] = "each"
     lower: Literal["last", "all"] = "last"
     passes: Literal["posteriors", "outputs"] = "posteriors"
-    lower_context: tuple[int, ...] = _ranged((-12, -8, -4, -2, 0, 2, 4, 8, 12), -200, 200)
+    lower_context: tuple[int, ...] = _ranged((-16, -10, -6, -4, -2, 0, 2, 4, 6, 10, 16), -200, 200)
     lower_stride: int = _ranged(2, 1, 6)
     start: Literal["random", "rbm"] = "random"
     start_scale: float = _ranged(0.5, 1e-6, 100)

@@ -1,6 +1,5 @@
 """Corpora of whole clips: class folders, a manifest, or labels in the file names."""
 
-import os
 import random
 import re
 from collections import Counter
@@ -9,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsn_speech import audio
-from dsn_speech.corpora.corpus import Corpus, split_and_folders, split_named
+from dsn_speech.corpora.corpus import Corpus, shared_depth, split_and_folders, split_named
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.tables import read_manifest
@@ -56,7 +55,7 @@ def read_manifest_clips(corpus: Corpus, manifest: Path) -> None:
 def read_named_clips(corpus: Corpus, recordings: Sequence[Path], pattern: str) -> None:
     """Labels and speakers come from the pattern or, failing that, from the folders."""
     places = {path: split_and_folders(path, corpus.root) for path in recordings}
-    shared = len(os.path.commonprefix([folders[:-1] for _, folders in places.values() if folders]))
+    shared = shared_depth([folders[:-1] for _, folders in places.values() if folders])
     matcher, listed = _matcher(pattern), _listed_splits(corpus, recordings)
     for path, (split, folders) in places.items():
         name, folders = bare(path).relative_to(corpus.root).as_posix(), folders[shared:]

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from dsn_speech.errors import DsnError
@@ -87,6 +88,13 @@ def split_and_folders(path: Path, root: Path) -> tuple[str, tuple[str, ...]]:
         if split := split_named(name):
             return split, folders[depth + 1 :]
     return "", folders
+
+
+def shared_depth(folders: Sequence[tuple[str, ...]]) -> int:
+    """How many leading folder names are the same in all, and so say nothing of speaker or class."""
+    return sum(
+        1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+    )
 
 
 def file_digest(path: Path) -> str:

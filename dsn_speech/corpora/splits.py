@@ -119,7 +119,7 @@ def _carve(corpus: Corpus, split: str, seconds: float) -> None:
             corpus.utterances = others + moved
             return
     if corpus.task == "phones":
-        length = min(max(seconds / 30, 3), 10)
+        length = min(max(seconds / 20, 3), 15)
         train = [piece for u in train for piece in cut(u, length)]
         corpus.utterances = others + _hold_out(train, split, _recording, lambda u: None, share)
     else:

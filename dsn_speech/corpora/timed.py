@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from dsn_speech import audio
-from dsn_speech.corpora.corpus import Corpus, split_and_folders
+from dsn_speech.corpora.corpus import Corpus, shared_depth, split_and_folders
 from dsn_speech.corpora.labels import checked
 from dsn_speech.corpora.recordings import Extent, bare, extent
 from dsn_speech.errors import DsnError
@@ -50,10 +50,10 @@ def read_timed(
 ) -> None:
     """The speaker is the first folder, below any split folder, in which recordings differ."""
     places = {path: split_and_folders(path, corpus.root) for path in pairs}
-    shared = os.path.commonprefix([folders[:-1] for _, folders in places.values()])
+    shared = shared_depth([folders[:-1] for _, folders in places.values()])
     for recording, label_file in pairs.items():
         split, folders = places[recording]
-        speaker = "".join(folders[len(shared) :][:1])
+        speaker = "".join(folders[shared:][:1])
         name = bare(recording).relative_to(corpus.root).as_posix()
         with corpus.checking():
             length = extent(recording, features)

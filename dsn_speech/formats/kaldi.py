@@ -1,5 +1,6 @@
 """Kaldi's tables, and NIST's CTM."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -43,7 +44,7 @@ def read_wav_scp(path: Path) -> dict[str, Source]:
             entry, channel = match["file"], int(match["channel"]) - 1 if match["channel"] else None
         # Kaldi's paths count from the recipe's folder, usually two above data/train.
         places = [folder / entry for folder in [*path.absolute().parents[:3], Path()]]
-        sources[key] = Source(next((p for p in places if p.is_file()), places[0]), channel=channel)
+        sources[key] = Source(next(filter(os.path.isfile, places), places[0]), channel=channel)
     return sources
 
 

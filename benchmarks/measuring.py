@@ -1,0 +1,33 @@
+"""What the benchmarks share: arguments and timing."""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+
+def data_root(description: str | None, **options: str) -> argparse.Namespace:
+    """The folder that holds the corpora, and any options with their defaults."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds librispeech-phones and the other corpora"
+    )
+    for name, default in options.items():
+        parser.add_argument(f"--{name}", default=default)
+    return parser.parse_args()
+
+
+def best_seconds(jobs: Sequence[Callable[[], object]], rounds: int = 5) -> list[float]:
+    """Each job's fastest time. They take turns, so that a busy machine slows them alike."""
+    times: list[list[float]] = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, own in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            own.append(time.perf_counter() - start)
+    return [min(own) for own in times]
+
+
+def command(*words: object) -> Callable[[], object]:
+    return lambda: subprocess.run(list(map(str, words)), check=True, stdout=subprocess.DEVNULL)

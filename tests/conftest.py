@@ -1,0 +1,60 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DSN_SPEECH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command in this process. Any exception but its exit fails the test."""
+    from dsn_speech.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["dsn-speech", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capsys.readouterr()
+        assert (exit.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return call
+
+
+def _trained(folder, corpus, *changes):
+    from support import SMALL
+
+    from dsn_speech.auto_recipe import choose_recipe
+    from dsn_speech.experiment import run
+    from dsn_speech.settings import CorpusSettings
+
+    recipe, _ = choose_recipe(corpus, CorpusSettings(), "", [*SMALL, *changes])
+    _, results = run(recipe, corpus, folder / "run")
+    return SimpleNamespace(corpus=corpus, folder=folder / "run", results=results)
+
+
+@pytest.fixture(scope="session")
+def phones(tmp_path_factory):
+    """A trained phone model, with its corpus."""
+    from support import phone_corpus
+
+    folder = tmp_path_factory.mktemp("phones")
+    corpus = phone_corpus(folder / "corpus", splits=["train"] * 3 + ["dev", "test"])
+    return _trained(folder, corpus, "augment.copies=1", "augment.padding=0.5")
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """A trained keyword model, with its corpus."""
+    from support import clip_corpus
+
+    folder = tmp_path_factory.mktemp("clips")
+    return _trained(folder, clip_corpus(folder / "corpus"), "augment.copies=2", "model.epochs=8")

@@ -1,0 +1,55 @@
+import math
+
+import numpy as np
+import torch
+from numerical import blobs
+from scipy.spatial.distance import cdist
+
+from dsn_speech.frames import Frames
+from dsn_speech.inference import reduce_scores
+from dsn_speech.models.hidden import Fourier
+from dsn_speech.runtime import CPU
+from dsn_speech.settings import preset
+from dsn_speech.training.growth import Data, grow
+
+SETTINGS = preset(
+    "tuned", width=(8,), blocks=3, context=(-2, 0, 1), lower_context=(-5, 0, 4), lower_stride=3
+)
+
+
+def stack():
+    return grow(Data(blobs(), None, 3), SETTINGS).stack(SETTINGS)
+
+
+def test_fourier_map_approximates_the_rbf_kernel():
+    torch.manual_seed(0)
+    rows, scale = torch.randn(20, 5), 0.4
+    mapped = Fourier().forward(
+        rows @ (scale * torch.randn(5, 100_000)) + 2 * math.pi * torch.rand(100_000)
+    )
+    np.testing.assert_allclose(
+        mapped @ mapped.T, np.exp(-(scale**2) * cdist(rows, rows, "sqeuclidean") / 2), atol=0.02
+    )
+
+
+def test_an_utterance_scores_the_same_alone_and_in_any_batch():
+    network, lengths = stack(), [1, 40, 7, 352]
+    frames = blobs(400, lengths=lengths)
+    alone = [
+        network.log_posteriors(Frames.of(rows)) for rows in frames.features.rows.split(lengths)
+    ]
+    torch.testing.assert_close(network.log_posteriors(frames), torch.cat(alone))
+
+
+def test_windows_lose_and_double_nothing():
+    network, frames = stack(), blobs(10_007)
+    (windowed,) = reduce_scores(network, [frames.features.rows], lambda scores: scores, CPU)
+    np.testing.assert_allclose(windowed, network.log_posteriors(frames), atol=1e-5)
+
+
+def test_nothing_beyond_the_reach_changes_a_frame():
+    network, frames = stack(), blobs(200)
+    before = network.log_posteriors(frames)
+    frames.features.rows[100] += 5
+    moved = (network.log_posteriors(frames) - before).abs().amax(dim=1).nonzero() - 100
+    assert 5 < moved.abs().max() <= network.reach == SETTINGS.reach

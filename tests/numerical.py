@@ -1,0 +1,23 @@
+"""Helpers for tests of the numerical core, which need only torch."""
+
+import torch
+
+from dsn_speech.frames import Frames
+from dsn_speech.models.inputs import FEATURES, View
+from dsn_speech.progress import QUIET
+from dsn_speech.runtime import Runtime
+from dsn_speech.training.job import Job
+
+
+def blobs(count=600, seed=0, lengths=None):
+    """Three classes that no line separates."""
+    generator = torch.Generator().manual_seed(seed)
+    rows = torch.randn(count, 4, generator=generator)
+    targets = (rows[:, 0] * rows[:, 1] > 0).long() + (rows[:, :2].norm(dim=1) > 1.6).long()
+    return Frames.of(rows, lengths, targets)
+
+
+def plain_job(frames, settings, dtype=torch.float64, n_outputs=3):
+    width = frames.features.rows.shape[1]
+    views = (View(FEATURES, (0,), torch.zeros(width), torch.ones(width)),)
+    return Job(frames, views, n_outputs, settings, 0, 0, Runtime(frames.device, dtype), QUIET)

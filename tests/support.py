@@ -1,0 +1,101 @@
+"""Small made-up corpora, whose phones are chords, and other things that tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from dsn_speech.formats.columns import write_audacity, write_phn
+from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
+from dsn_speech.records import Segment
+
+ROOT = Path(__file__).parents[1]
+RATE = 16000
+CHORDS = {"a": (700, 1200), "i": (300, 2300), "S": (2800, 3300), "s": (3600, 5200), "ʊ": (400, 900)}
+WORDS = {"up": "aiS", "down": "Sia", "go": "ʊsʊ"}
+SMALL = ["model.width=32", "model.blocks=2", "model.epochs=3", "model.precision=float32"]
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"needs the corpus ../shared/data/{name}, which is not part of this repository")
+    return path
+
+
+def speak(labels, rng):
+    """Samples and segments. Durations are whole samples, and rarely whole frames."""
+    parts, segments, reached = [], [], 0
+    for label in labels:
+        size = int(rng.integers(1300, 2400)) * (2 if label == "sil" else 1)
+        time = np.arange(size) / RATE
+        chord = sum(
+            np.sin(2 * np.pi * hz * rng.uniform(0.97, 1.03) * time) for hz in CHORDS.get(label, ())
+        )
+        parts.append(0.2 * chord + rng.normal(0, 0.001, size))
+        segments.append(Segment(reached / RATE, (reached + size) / RATE, label))
+        reached += size
+    return np.concatenate(parts).astype(np.float32), segments
+
+
+def sentence(rng, words=3):
+    labels = ["sil"]
+    for _ in range(words):
+        labels += [*map(str, rng.permutation(list(CHORDS))), "sil"]
+    return speak(labels, rng)
+
+
+def write_audio(path, samples, rate=RATE, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, **options)
+    return path
+
+
+def write_labels(path, segments):
+    end = segments[-1].end
+    text = {
+        ".phn": lambda: write_phn(segments, RATE),
+        ".txt": lambda: write_audacity(segments),
+        ".lab": lambda: "".join(
+            f"{round(s.start * 1e7)} {round(s.end * 1e7)} {s.label}\n" for s in segments
+        ),
+        ".TextGrid": lambda: write_textgrid(
+            TextGrid(0, end, (interval_tier("phones", segments, 0, end),))
+        ),
+    }[path.suffix]()
+    path.write_text(text, encoding="utf-8")
+
+
+def phone_corpus(root, suffix=".phn", speakers=5, each=4, splits=(), seed=0):
+    rng = np.random.default_rng(seed)
+    for speaker in range(speakers):
+        for number in range(each):
+            samples, segments = sentence(rng)
+            folder = root / splits[speaker] if splits else root
+            wav = write_audio(folder / f"spk{speaker}" / f"u{number}.wav", samples)
+            write_labels(wav.with_suffix(suffix), segments)
+    return root
+
+
+def word_clip(word, rng, seconds=1.0):
+    samples, _ = speak(WORDS[word], rng)
+    clip = rng.normal(0, 0.001, round(seconds * RATE)).astype(np.float32)
+    start = int(rng.integers(len(clip) - len(samples)))
+    clip[start : start + len(samples)] += samples
+    return clip
+
+
+def clip_corpus(root, each=12):
+    rng = np.random.default_rng(0)
+    for word in WORDS:
+        for number in range(each):
+            write_audio(
+                root / word / f"{word}_p{number % 4}_{number}.wav",
+                word_clip(word, rng, rng.uniform(0.8, 1.4)),
+            )
+    return root
+
+
+def sets(*changes):
+    return [word for change in changes for word in ("--set", change)]

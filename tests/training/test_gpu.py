@@ -1,0 +1,100 @@
+"""Needs only torch and numpy. Without a GPU, fake CUDA-like tensors still catch device mix-ups."""
+
+import pytest
+import torch
+from numerical import blobs, plain_job
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from dsn_speech.errors import DsnError
+from dsn_speech.features import FrontEnd
+from dsn_speech.runtime import CPU, Runtime, choose_runtime
+from dsn_speech.settings import PRESETS, FeatureSettings, preset
+from dsn_speech.training.blocks import random_layers
+from dsn_speech.training.growth import Data, grow
+from dsn_speech.training.minibatch import fit_head, fit_minibatch
+from dsn_speech.training.rbm import pretrain
+from dsn_speech.training.ridge import NormalEquations, lower_gradient, solve_upper
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+META = torch.device("meta")
+
+
+def tiny(name):
+    return preset(
+        name,
+        width=(8,),
+        context=(-1, 0),
+        blocks=min(2, preset(name).blocks),
+        iterations=2,
+        epochs=(0.2,),
+        rbm_epochs=0.2,
+        early_stop=False,
+    )
+
+
+def front_end():
+    torch.manual_seed(0)
+    return FrontEnd(FeatureSettings(), torch.rand(257, 40), torch.randn(40, 13))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_a_missing_gpu_is_a_clear_error():
+    with pytest.raises(DsnError, match="sees no GPU"):
+        choose_runtime("cuda")
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_steps_stay_on_the_device_and_never_read_from_it(name, monkeypatch):
+    """A meta tensor has no values, so reading one (a synchronisation) raises, as does mixing devices."""
+    monkeypatch.setattr("dsn_speech.training.parameters.adamw", lambda *args, **options: None)
+    monkeypatch.setattr("dsn_speech.training.minibatch._HEAD_STEPS", 2)
+    job = plain_job(blobs(100), preset(name, width=(8,), dropout=0.1, epochs=(1.0,)), torch.float32)
+    job = type(job)(**vars(job) | {"runtime": Runtime(META)})
+    layers = random_layers(job)
+    if job.settings.readout == "ridge":
+        lower, upper = (layer.to(job.runtime) for layer in layers)
+        results = [lower_gradient(job, lower, upper), fit_head(job, lower, upper)]
+    else:
+        results = [*pretrain(job, layers[:-1]), *fit_minibatch(job, layers)]
+    assert {tensor.device for layer in results for tensor in layer} == {META}
+
+
+def test_sums_and_features_stay_on_the_device():
+    samples = torch.randn(4000).numpy()
+    assert front_end().to(META)([samples]).device == META
+    with FakeTensorMode():  # Unlike meta tensors, fake ones check the devices of every operation.
+        sums = NormalEquations(8, 3, META)
+        sums.add(torch.empty(5, 8, device=META), torch.empty(5, dtype=torch.long, device=META))
+        with pytest.raises(RuntimeError, match="device"):
+            sums.add(torch.empty(5, 8), torch.empty(5, dtype=torch.long))
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", PRESETS)
+def test_cpu_and_cuda_agree_and_run_each_others_models(name):
+    gpu, data = choose_runtime("cuda", "float32"), Data(blobs(2000), blobs(300, seed=1), 3)
+    on_cpu, on_gpu = (
+        grow(data, tiny(name), runtime=runtime).stack(tiny(name)) for runtime in (CPU, gpu)
+    )
+    assert {t.device.type for block in on_gpu.blocks for layer in block.layers for t in layer} == {
+        "cpu"
+    }
+    expected = on_cpu.log_posteriors(data.dev).exp()
+    torch.testing.assert_close(
+        on_cpu.log_posteriors(data.dev, gpu).exp(), expected, atol=1e-3, rtol=0
+    )
+    torch.testing.assert_close(on_gpu.log_posteriors(data.dev).exp(), expected, atol=0.05, rtol=0)
+
+
+@needs_gpu
+def test_closed_form_and_features_agree_on_cuda():
+    frames, gpu = blobs(500), choose_runtime("cuda").device
+    jobs = [plain_job(own, tiny("paper")) for own in (frames, frames.working_copy(gpu))]
+    lower = random_layers(jobs[0])[0]
+    torch.testing.assert_close(
+        *(solve_upper(job, lower.to(job.runtime)) for job in jobs), check_device=False
+    )
+    samples = torch.randn(800_000).numpy()
+    torch.testing.assert_close(
+        front_end().to(gpu)([samples]).cpu(), front_end()([samples]), atol=1e-3, rtol=0
+    )

@@ -1,0 +1,128 @@
+import copy
+
+import pytest
+import torch
+from numerical import blobs
+
+from dsn_speech.errors import DsnError
+from dsn_speech.frames import Frames
+from dsn_speech.runtime import CPU, Runtime
+from dsn_speech.settings import PRESETS, preset
+from dsn_speech.training.growth import Data, Growth, grow
+from dsn_speech.training.memory import require_fit
+
+DATA = Data(blobs(1500), blobs(500, seed=1), 3)
+
+
+def small(name, **changes):
+    values = {
+        "width": (16,),
+        "context": (0,),
+        "lower_context": (0,),
+        "lower_stride": 1,
+        "epochs": (8.0,),
+        "early_stop": False,
+    }
+    values |= {
+        "learning_rate": 0.05,
+        "input_noise": 0.0,
+        "dropout": 0.0,
+        "start_scale": 1.0,
+        "ridge": 0.01,
+        "weight_decay": 0.0,
+    }
+    values |= {
+        "dbn": {"layers": 2, "epochs": (24.0,)},
+        "mlp": {},
+        "kernel": {"width": (200,), "blocks": 2},
+    }.get(name, {"blocks": 2, "iterations": 40})
+    return preset(name, **values | changes)
+
+
+def tensors(blocks):
+    return [
+        [*block.layers, block.head or (), [(v.mean, v.scale) for v in block.views]]
+        for block in blocks
+    ]
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(tensors(first), tensors(second), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_family_learns_what_no_line_separates(name, dtype):
+    stack = grow(DATA, small(name), runtime=Runtime(CPU.device, dtype)).stack(small(name))
+    assert (stack.log_posteriors(DATA.dev).argmax(dim=1) == DATA.dev.targets).float().mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["tuned", "paper"])
+def test_training_a_block_changes_no_block_below_it(name):
+    frozen = []
+    growth = grow(
+        DATA, small(name, blocks=3), on_block=lambda g: frozen.append(copy.deepcopy(g.blocks[-1]))
+    )
+    assert_same(growth.blocks, frozen)
+    assert not torch.equal(frozen[1].layers[0].weight[:4], frozen[0].layers[0].weight)
+
+
+@pytest.mark.parametrize("lower", ["last", "all"])
+@pytest.mark.parametrize("name", ["tuned", "paper"])
+def test_the_seed_fixes_the_model_and_resuming_repeats_it(name, lower):
+    settings = small(name, blocks=3, lower=lower, epochs=(1.0,), iterations=2, input_noise=0.1)
+    whole = grow(DATA, settings, seed=4)
+    resumed = grow(DATA, settings, seed=4, growth=Growth((), whole.blocks[:2], whole.reports[:2]))
+    assert_same(whole.blocks, resumed.blocks)
+    assert_same(whole.blocks, grow(DATA, settings, seed=4).blocks)
+    assert not torch.equal(
+        whole.blocks[0].layers[0].weight, grow(DATA, settings, seed=5).blocks[0].layers[0].weight
+    )
+    assert [v.source for v in whole.blocks[2].views] == {"last": [-1, 1], "all": [-1, 0, 1]}[lower]
+
+
+def test_growth_stops_when_dev_does_and_drops_the_last_block():
+    settings = small("tuned", blocks=30, early_stop=True, epochs=(2.0,))
+    growth = grow(DATA, settings)
+    errors = [report.dev_error for report in growth.reports]
+    assert len(errors) < 30
+    assert errors[-1] >= errors[-2] == min(errors)
+    assert len(growth.stack(settings).blocks) == len(errors) - 1
+
+
+def test_neighbouring_estimates_help_where_labels_last():
+    generator = torch.Generator().manual_seed(0)
+    targets = torch.randint(3, (400,), generator=generator).repeat_interleave(20)
+    rows = torch.eye(3)[targets] + torch.randn(8000, 3, generator=generator)
+    data = Data(
+        Frames.of(rows[:6000], None, targets[:6000]),
+        Frames.of(rows[6000:], None, targets[6000:]),
+        3,
+    )
+    first, second = grow(
+        data, small("tuned", lower_context=(-4, -2, 0, 2, 4), lower_stride=2, epochs=(2.0,))
+    ).reports
+    assert second.dev_error < 0.6 * first.dev_error
+
+
+def test_new_blocks_stack_on_another_models_frozen_ones():
+    base = tuple(grow(DATA, small("tuned")).blocks)
+    before = copy.deepcopy(base)
+    coarse = Data(
+        Frames.of(DATA.train.features.rows, None, DATA.train.targets.clamp(max=1)), None, 2
+    )
+    stack = grow(coarse, small("tuned"), growth=Growth(base)).stack(small("tuned"))
+    assert_same(stack.blocks[:2], before)
+    assert [[v.source for v in block.views] for block in stack.blocks[2:]] == [[-1, 1], [-1, 1, 2]]
+    assert (
+        stack.log_posteriors(DATA.dev).argmax(dim=1) == DATA.dev.targets.clamp(max=1)
+    ).float().mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"), [({"width": (65536,)}, "width"), ({"batch_size": 1 << 20}, "batch_size")]
+)
+def test_a_recipe_too_big_for_memory_names_the_setting_to_lower(changes, key):
+    require_fit(preset("tuned"), 39, 40, 3, available=2 << 30)
+    with pytest.raises(DsnError, match=f"Lower model.{key}"):
+        require_fit(preset("tuned", **changes), 39, 40, 3, available=2 << 30)

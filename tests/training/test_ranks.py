@@ -1,0 +1,99 @@
+"""Two real processes, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import SMALL, phone_corpus, sets
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+ENVIRONMENT = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    # Fifteen training utterances make uneven shards.
+    return phone_corpus(
+        tmp_path_factory.mktemp("ranks"), each=5, splits=["train"] * 3 + ["dev", "test"]
+    )
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def torchrun(*words):
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    command = [sys.executable, *launch, "-m", "dsn_speech", "--", *map(str, words)]
+    done = subprocess.run(
+        command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path):
+    changes = sets(
+        "model.preset=paper",
+        "model.width=24",
+        "model.blocks=1",
+        "model.iterations=2",
+        "model.precision=float64",
+    )
+    cli("run", "demo", "--data", corpus, "--out", "one", "--device", "cpu", *changes)
+    torchrun("run", "demo", "--data", corpus, "--out", tmp_path / "two", *changes)
+    one, two = (load_file(tmp_path / name / "model.safetensors") for name in ("one", "two"))
+    for name in ("network.0.layers.0.weight", "network.0.layers.1.weight", "decoder.log_priors"):
+        np.testing.assert_allclose(two[name], one[name], atol=1e-6, rtol=0)
+
+
+def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, cli, tmp_path):
+    changes = sets(*SMALL, "model.blocks=3", "model.early_stop=false", "model.epochs=[4, 40, 4]")
+    words = ["run", "demo", "--data", str(corpus), "--out", str(tmp_path / "two"), *changes]
+    group = (
+        os.environ
+        | ENVIRONMENT
+        | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    )
+    first, second = (
+        subprocess.Popen(
+            [sys.executable, "-m", "dsn_speech", *words],
+            env=group | {"RANK": rank},
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    )
+    try:
+        while not (tmp_path / "two" / "unfinished.safetensors").exists() and first.poll() is None:
+            time.sleep(0.005)
+        second.kill()
+        _, complaint = first.communicate(timeout=120)
+    finally:
+        first.kill()
+        second.kill()
+    assert first.returncode == 1
+    assert "lost contact" in complaint
+    assert "Traceback" not in complaint
+
+    assert "after block 1" in torchrun(*words).stderr
+    cli("run", "demo", "--data", corpus, "--out", "one", *changes)
+    one, two = (
+        json.loads((tmp_path / name / "results.json").read_text()) for name in ("one", "two")
+    )
+    assert two["processes"] == 2
+    assert two["frame_phone_error"] == pytest.approx(one["frame_phone_error"], abs=2)
