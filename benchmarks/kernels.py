@@ -76,12 +76,12 @@ def gram_pass(units: int, runtime: Runtime) -> None:
         torch.randint(STATES, (rows,), device=runtime.device),
         NormalEquations(units, STATES, runtime.device),
     )
-    share_of_limit(
-        f"HH' pass, {units} units",
-        lambda: [sums.add(hidden, targets) for _ in range(8)],
-        8 * rows * units**2,
-        runtime,
-    )
+
+    def work() -> None:
+        for _ in range(8):
+            sums.add(hidden, targets)
+
+    share_of_limit(f"HH' pass, {units} units", work, 8 * rows * units**2, runtime)
 
 
 def main() -> None:

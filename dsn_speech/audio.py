@@ -165,9 +165,7 @@ def _channel_blocks(audio: Source | Waveform) -> Iterator[np.ndarray]:
     start = round(audio.start * info.rate)
     stop = info.samples if audio.end is None else min(info.samples, round(audio.end * info.rate))
     if _is_m4a(audio.path):
-        for block in _m4a_blocks(audio.path):
-            yield block[max(start, 0) : max(stop, 0)]
-            start, stop = start - len(block), stop - len(block)
+        yield from _m4a_blocks(audio.path, start, stop)
         return
     with _open(audio.path) as file:
         try:
@@ -202,15 +200,22 @@ def _m4a_info(path: Path) -> AudioInfo:
         raise _cut_short(path) from None
 
 
-def _m4a_blocks(path: Path) -> Iterator[np.ndarray]:
+def _m4a_blocks(path: Path, start: int, stop: int) -> Iterator[np.ndarray]:
     import av
 
     try:
         with av.open(str(path.absolute()), format="mp4") as container:
-            to_float = av.AudioResampler(format="fltp", frame_size=1 << 16)
+            rate, to_float = container.streams.audio[0].rate, av.AudioResampler(format="fltp")
+            if start > rate:  # The decoder needs a run-up.
+                container.seek((start - rate) * av.time_base // rate)
+            place = None
             for frame in container.decode(audio=0):
-                yield from (out.to_ndarray().T for out in to_float.resample(frame))
-            yield from (out.to_ndarray().T for out in to_float.resample(None))
+                place = round(frame.time * rate) if place is None else place
+                for block in (out.to_ndarray().T for out in to_float.resample(frame)):
+                    yield block[max(start - place, 0) : max(stop - place, 0)]
+                    place += len(block)
+                if place >= stop:
+                    return
     except av.FFmpegError:
         raise _cut_short(path) from None
 

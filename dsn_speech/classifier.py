@@ -39,7 +39,9 @@ class _Recording:
 
 def load(path: str | os.PathLike[str] | None = None, *, device: str = "auto") -> "Classifier":
     """Open a model file or a run folder or, with no path, the ready English phone model."""
-    return Classifier(load_model(path and os.fspath(path)), choose_runtime(device, "float32"))
+    return Classifier(
+        load_model(None if path is None else os.fspath(path)), choose_runtime(device, "float32")
+    )
 
 
 class Classifier:

@@ -93,7 +93,7 @@ def _frames(
             raise DsnError(
                 f"`lengths` must be positive and sum to the {len(rows)} rows of X, not to {sum(lengths)}."
             )
-    return Frames.of(torch.from_numpy(np.require(rows, requirements="CW")), lengths, targets)
+    return Frames.of(torch.from_numpy(np.require(rows, requirements=["C", "W"])), lengths, targets)
 
 
 class DSNClassifier(_StackClassifier):

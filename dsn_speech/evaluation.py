@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
+from dsn_speech.corpora.layouts import NoLabelsError, cut_long_recordings, read_corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
 from dsn_speech.model import Model
 from dsn_speech.phone_sets import CMU, is_arpabet, to_cmu
 from dsn_speech.progress import QUIET, Progress
-from dsn_speech.records import Utterance
 from dsn_speech.runtime import CPU, Runtime
 from dsn_speech.scoring import Scores
 from dsn_speech.settings import CorpusSettings
@@ -30,22 +29,29 @@ def evaluate(
     runtime: Runtime = CPU,
     progress: Progress = QUIET,
 ) -> dict[str, Any]:
-    """Score `split` or, by default, the test set if there is one, less all that the model has heard."""
+    """Score `split`. By default: the test set, or else all, less what the model has heard."""
     if model.front_end is None:
         return _summary(
             model,
             VectorTask(place, runtime).score(model, split if split in ("train", "dev") else "test"),
             [],
         )
-    corpus = read_corpus(place, settings, model.front_end.settings, model.task, model.label_map)
+    how = model.front_end.settings, model.task, model.label_map
+    try:
+        corpus = read_corpus(place, settings, *how)
+    except NoLabelsError:
+        corpus = read_corpus(
+            place, replace(settings, pattern=settings.pattern or model.pattern), *how
+        )
     corpus.require_sound()
     name = split or ("test" if corpus.split("test") else "all")
     if name != "all":
         corpus.utterances = corpus.split(name)
     if not corpus.utterances:
         raise DsnError(f"gives no {name} set. Leave out --split, or use --split all.", place)
-    if not split:
-        _leave_out_heard(corpus, model)
+    if not split and not _leave_out_heard(corpus, model):
+        name = "seen in training"
+        corpus.notes.append("The model was trained or tuned on all of this, so it is not a test.")
     if set(model.labels) == CMU and is_arpabet(list(corpus.label_counts().elements())):
         _map_to_cmu(corpus)
     cut_long_recordings(corpus)
@@ -70,11 +76,12 @@ def _summary(model: Model, scores: Scores, notes: list[str]) -> dict[str, Any]:
     return scores.summary() | {"preset": model.preset, "notes": notes}
 
 
-def _leave_out_heard(corpus: Corpus, model: Model) -> None:
+def _leave_out_heard(corpus: Corpus, model: Model) -> bool:
+    """False, with nothing left out, if the model was trained or tuned on all of it."""
     heard = defaultdict(list)
     for key, start, end in model.heard.tolist():
         heard[key].append((start / 1000, end / 1000))
-    fresh: list[Utterance] = []
+    fresh, touched = [], []
     for u, (key, _, _) in zip(
         corpus.utterances, heard_spans(corpus.utterances, {}).tolist(), strict=True
     ):
@@ -84,18 +91,14 @@ def _leave_out_heard(corpus: Corpus, model: Model) -> None:
             if not any(a <= u.source.start + s.middle <= b for a, b in heard.get(key, ()))
         )
         if segments != u.segments:
-            corpus.left_out[
-                "recordings hold speech that the model was trained or tuned on, which is not scored"
-            ].append(u.id)
+            touched.append(u.id)
         if segments:
             fresh.append(replace(u, segments=segments))
-    if not fresh:
-        raise DsnError(
-            "holds only speech that the model was trained or tuned on. Give other recordings, "
-            "or pass --split all to score these anyway.",
-            corpus.root,
-        )
-    corpus.utterances = fresh
+    if fresh:
+        corpus.utterances = fresh
+        if touched:
+            corpus.left_out["recordings hold trained-on speech, which is not scored"] = touched
+    return bool(fresh)
 
 
 def _map_to_cmu(corpus: Corpus) -> None:

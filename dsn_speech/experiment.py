@@ -182,11 +182,12 @@ def run(
         growth = run_folder.share_growth(growth, runtime)
         if growth.blocks:
             progress.say(f"resuming {folder} after block {len(growth.blocks)}")
-        growth = experiment.train(
-            growth, on_block=lambda g: first and run_folder.save_growth(folder, g, fingerprint)
-        )
         if not first:
+            experiment.train(growth)
             return None
+        growth = experiment.train(
+            growth, on_block=lambda g: run_folder.save_growth(folder, g, fingerprint)
+        )
         model, test, results = experiment.conclude(growth)
         page = run_report(results, test, experiment.recipe.to_toml())
         save_model(model, folder / run_folder.MODEL)

@@ -21,7 +21,7 @@ from dsn_speech import audio
 from dsn_speech.corpora.corpus import file_digest
 from dsn_speech.corpora.recordings import read_matrix
 from dsn_speech.errors import DsnError
-from dsn_speech.features import FrontEnd
+from dsn_speech.features import Excerpt, FrontEnd
 from dsn_speech.files import atomic
 from dsn_speech.frames import Frames
 from dsn_speech.perturb import draw_timing, perturb
@@ -34,23 +34,27 @@ from dsn_speech.threads import ahead
 # Raise this whenever the same settings would give other features.
 _VERSION = 1
 _TRAILER = struct.Struct("<qqq")
+_EXCERPT_SECONDS = (0.4, 4.0)
 NO_COPIES = AugmentSettings()
 
 
 @dataclass(frozen=True)
 class Take:
-    """An utterance, or a perturbed copy of one, whose rows begin at frame `first` of its source."""
+    """An utterance, whose rows begin at frame `first` of its source, or a perturbed copy of it."""
 
     utterance: Utterance
-    copy: int
-    speed: float
-    lead: float
-    first: int
+    copy: int = 0
+    speed: float = 1.0
+    lead: float = 0.0
+    first: int = 0
 
     def retimed(self, segment: Segment) -> Segment:
         if not self.copy:
             return segment
-        start, end = (self.lead + time / self.speed for time in (segment.start, segment.end))
+        start, end = (
+            self.lead + (time - self.utterance.start) / self.speed
+            for time in (segment.start, segment.end)
+        )
         return Segment(start, end, segment.label)
 
 
@@ -103,14 +107,9 @@ def featurise(
 ) -> Featured:
     hop = front_end.settings.hop
     digests = {path: file_digest(path) for path in dict.fromkeys(u.source.path for u in utterances)}
-    takes = []
-    for copy in range(augment.copies + 1):
-        for u in utterances:
-            speed, lead = (
-                draw_timing(augment, _dice(u.source, digests, copy)) if copy else (1.0, 0.0)
-            )
-            first = frame_at(lead + u.start / speed, hop) if u.start else 0
-            takes.append(Take(u, copy, speed, lead, first))
+    takes = [Take(u, first=frame_at(u.start, hop)) for u in utterances]
+    for copy in range(1, augment.copies + 1):
+        takes += [Take(u, copy, *draw_timing(augment, _dice(u, digests, copy))) for u in utterances]
     spans = [(_identity(u.source, digests), u.start, u.end) for u in utterances]
     recipe = (_VERSION, asdict(front_end.settings), augment.copies and asdict(augment), spans)
     path = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.features"
@@ -129,11 +128,10 @@ def _identity(source: Source, digests: dict[Path, str]) -> tuple[object, ...]:
     return digests[source.path], source.start, source.end, source.channel
 
 
-def _dice(source: Source, digests: dict[Path, str], copy: int) -> np.random.Generator:
+def _dice(utterance: Utterance, digests: dict[Path, str], copy: int) -> np.random.Generator:
     """A copy depends on the audio alone, not on its name or its place in the corpus."""
-    return np.random.default_rng(
-        [copy, int(digests[source.path][:16], 16), round(1000 * source.start)]
-    )
+    start = round(1000 * (utterance.source.start + utterance.start))
+    return np.random.default_rng([copy, int(digests[utterance.source.path][:16], 16), start])
 
 
 def _rows(
@@ -146,28 +144,28 @@ def _rows(
     rate, hop = front_end.settings.sample_rate, front_end.settings.hop
 
     def work(group: list[Take]) -> list[np.ndarray]:
-        source, copy = group[0].utterance.source, group[0].copy
-        if copy:
-            samples = perturb(
-                audio.read_samples(source, rate), rate, augment, _dice(source, digests, copy)
-            )
-            rows = front_end([samples]).cpu().numpy()
-        else:
-            rows = compute(source, front_end).numpy()
-        padding = augment.padding if copy else 0
-        parts = [
-            rows[t.first : frame_at(padding + t.utterance.end / t.speed, hop) + 1] for t in group
+        """A source's originals are cut from its features, as `classify` would see them."""
+        u, copy = group[0].utterance, group[0].copy
+        if not copy:
+            rows = compute(u.source, front_end).numpy()
+            parts = [rows[t.first : frame_at(t.utterance.end, hop) + 1] for t in group]
+            return [part if len(part) else rows[-1:] for part in parts]
+        stretch = replace(u.source, start=u.source.start + u.start, end=u.source.start + u.end)
+        dice = _dice(u, digests, copy)
+        samples = perturb(audio.read_samples(stretch, rate), rate, augment, dice)
+        excerpt = Excerpt(dice.random(), float(np.exp(dice.uniform(*np.log(_EXCERPT_SECONDS)))))
+        return [
+            front_end([samples], excerpt if dice.random() < augment.excerpt else None).cpu().numpy()
         ]
-        return [part if len(part) else rows[-1:] for part in parts]
 
-    groups = [
-        list(group) for _, group in groupby(takes, key=lambda t: (t.utterance.source, t.copy))
-    ]
+    def seconds(group: list[Take]) -> float:
+        return group[-1].utterance.end - group[0].utterance.start * bool(group[0].copy)
+
+    originals = groupby((take for take in takes if not take.copy), key=lambda t: t.utterance.source)
+    groups = [list(group) for _, group in originals] + [[take] for take in takes if take.copy]
     progress.begin("features", len(groups))
     width = None
-    for group, future in zip(
-        groups, ahead(work, groups, lambda g: g[-1].utterance.end), strict=True
-    ):
+    for group, future in zip(groups, ahead(work, groups, seconds), strict=True):
         for rows in future.result():
             width = width or rows.shape[1]
             if rows.shape[1] != width:

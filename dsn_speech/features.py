@@ -32,6 +32,17 @@ _FRAMES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """Take the mean from only so many `seconds` of speech, at `place` (0 to 1) in the recording.
+
+    Training copies use it to imitate a recording of a word or two, whose mean is a poor one.
+    """
+
+    place: float
+    seconds: float
+
+
+@dataclass(frozen=True)
 class FrontEnd:
     """`mel` is (FFT bins, mels); `dct` is (mels, coefficients), the identity for filterbanks."""
 
@@ -65,9 +76,9 @@ class FrontEnd:
     def to(self, device: torch.device) -> "FrontEnd":
         return FrontEnd(self.settings, self.mel.to(device), self.dct.to(device))
 
-    def __call__(self, blocks: Iterable[np.ndarray]) -> Tensor:
+    def __call__(self, blocks: Iterable[np.ndarray], excerpt: Excerpt | None = None) -> Tensor:
         """(frames, values) from mono blocks at the front end's rate, however they are cut."""
-        orders = [self.log_mel(self.mel_power(blocks)) @ self.dct]
+        orders = [self.log_mel(self.mel_power(blocks), excerpt) @ self.dct]
         for _ in range(self.settings.deltas):
             orders.append(delta(orders[-1]))
         return torch.cat(orders, dim=1)
@@ -84,7 +95,7 @@ class FrontEnd:
             parts.append((spectrum[..., 0] + spectrum[..., 1]) @ self.mel)
         return torch.cat(parts)
 
-    def log_mel(self, power: Tensor) -> Tensor:
+    def log_mel(self, power: Tensor, excerpt: Excerpt | None = None) -> Tensor:
         """Normalised log powers. Overwrites `power`, which is large for a long file."""
         if self.settings.normalise == "none":
             return power.add_(1e-10).log_()
@@ -95,6 +106,10 @@ class FrontEnd:
         # Weighting by amplitude lets any amount of silence leave the level where it was.
         level = (energy / 2).softmax(dim=0) @ energy
         speech = torch.sigmoid((energy - level + _SPEECH_RANGE) / _SPEECH_SOFTNESS)
+        if excerpt:
+            heard, length = speech.cumsum(dim=0), excerpt.seconds / hop
+            start = excerpt.place * (heard[-1] - length).clamp_min(0)
+            speech = speech * ((heard >= start) & (heard <= start + length))
         log_power = power.add_((level - _FLOOR).exp()).log_()
         return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / hop)
 

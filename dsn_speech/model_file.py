@@ -42,6 +42,7 @@ def save_model(model: Model, path: Path, *, half: bool = False) -> None:
         "states": model.states,
         "fold": dict(model.fold),
         "label_map": dict(model.label_map),
+        "pattern": model.pattern,
         "network": pack_blocks(model.network.blocks, "network", arrays),
         "aligner": model.aligner and pack_blocks(model.aligner.blocks, "aligner", arrays),
         "front_end": model.front_end and asdict(model.front_end.settings),
@@ -144,6 +145,7 @@ def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
         decoder,
         fold,
         label_map,
+        str(about["pattern"]),
         aligner,
         heard,
     )
@@ -182,7 +184,7 @@ def pack_blocks(blocks: Sequence[Block], prefix: str, arrays: Arrays) -> list[di
     """Add the blocks' tensors to `arrays`, and return the rest as JSON values."""
     described = []
     for number, block in enumerate(blocks):
-        tensors = {}
+        tensors: dict[str, torch.Tensor] = {}
         for i, view in enumerate(block.views):
             tensors |= {f"views.{i}.mean": view.mean, f"views.{i}.scale": view.scale}
         layers = {f"layers.{i}": layer for i, layer in enumerate(block.layers)}

@@ -95,14 +95,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
             path,
             int(line[1]) if line else None,
         ) from None
-    for table, key in (("corpus", "map"), ("corpus", "background"), (None, "base")):
-        holder = values.get(table) if table else values
-        if (
-            isinstance(holder, dict)
-            and isinstance(holder.get(key), str)
-            and holder[key] not in ("", "english")
-        ):
-            holder[key] = str(path.parent / holder[key])
+    _anchor_paths(values, path.parent)
     return build_recipe({"name": path.stem} | values, overrides, path=path, text=text)
 
 
@@ -127,6 +120,7 @@ def build_recipe(
             for key in ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]:
                 holder = holder.setdefault(key, {})
             holder.update(_tidy({keys[-1]: value}))
+        _anchor_paths(values, Path())
         values["model"] = preset_values(chosen) | values["model"]
         values["presets"] = {name: preset_values(name) | table for name, table in presets.items()}
     except (AttributeError, TypeError):
@@ -139,6 +133,18 @@ def build_recipe(
         first = error.errors()[0]
         keys = tuple(key for key in first["loc"] if isinstance(key, str))
         raise _explain(first, keys, *(("--set", "") if keys in changes else (path, text))) from None
+
+
+def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+    """Make paths absolute, so that the copy of the recipe in a run folder still finds them."""
+    corpus = values.get("corpus")
+    for table, key in ((corpus, "map"), (corpus, "background"), (values, "base")):
+        if (
+            isinstance(table, dict)
+            and isinstance(table.get(key), str)
+            and table[key] not in ("", "english")
+        ):
+            table[key] = str((folder / table[key]).absolute())
 
 
 def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ UNFINISHED = "unfinished.safetensors"
 
 def default_folder(name: str, corpus: Path, is_free: Callable[[Path], bool]) -> Path:
     """runs/NAME, or the first of runs/NAME-2, -3 and so on that is free. Never in the corpus."""
-    runs = Path("runs")
+    runs, name = Path("runs"), Path(name).name.lstrip(".") or "run"
     if runs.resolve().is_relative_to(corpus.resolve()):
         runs = corpus.resolve().parent / "runs"
     return next(filter(is_free, (runs / (f"{name}-{n}" if n > 1 else name) for n in count(1))))

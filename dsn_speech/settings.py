@@ -29,7 +29,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class CorpusSettings(Settings):
-    layout: Literal["auto", "timed", "timit", "kaldi", "clips", "mnist", "demo"] = "auto"
+    layout: Literal["auto", "timed", "timit", "kaldi", "clips", "demo"] = "auto"
     tier: str = ""
     map: str = ""
     empty: Literal["auto", "silence", "ignore"] = "auto"
@@ -47,7 +47,7 @@ class FeatureSettings(Settings):
     sample_rate: int = _ranged(16000, 4000, 192000)
     window_ms: float = _ranged(25.0, 2, 200)
     hop_ms: float = _ranged(10.0, 1, 200)
-    mels: int = _ranged(40, 4, 256)
+    mels: int = _ranged(24, 4, 256)
     cepstra: int = _ranged(13, 1, 256)
     deltas: int = _ranged(2, 0, 2)
     normalise: Literal["speech", "peak", "none"] = "speech"
@@ -85,7 +85,7 @@ class LabelSettings(Settings):
 
 @dataclass(frozen=True)
 class AugmentSettings(Settings):
-    """`noise`, `echo`, `narrow_band` and `gain` are the shares of copies that get each."""
+    """From `noise` on, each key but `noise_snr` is the share of copies that get that change."""
 
     copies: int = _ranged(0, 0, 100)
     speed: float = _ranged(0.1, 0, 0.5)
@@ -95,6 +95,7 @@ class AugmentSettings(Settings):
     echo: float = _ranged(0.0, 0, 1)
     narrow_band: float = _ranged(0.0, 0, 1)
     gain: float = _ranged(0.0, 0, 1)
+    excerpt: float = _ranged(0.0, 0, 1)
 
 
 @dataclass(frozen=True)

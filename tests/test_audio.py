@@ -1,6 +1,7 @@
 import re
 import sys
 
+import av
 import numpy as np
 import pytest
 from support import RATE, shared, write_audio
@@ -83,6 +84,17 @@ def test_every_sample_file_reads_as_its_source_says():
         ("lhotse_stereo.sph", "lhotse_stereo.wav"),
     ):
         np.testing.assert_array_equal(*(read(folder / "audio" / name) for name in twins))
+
+
+def test_a_span_of_m4a(tmp_path):
+    with av.open(tmp_path / "a.m4a", "w") as container:
+        stream = container.add_stream("aac", rate=RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(TONE[None], format="fltp", layout="mono")
+        frame.rate, frame.pts = RATE, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    np.testing.assert_allclose(
+        read(tmp_path / "a.m4a", start=2, end=2.5), TONE[2 * RATE : RATE * 5 // 2], atol=0.05
+    )
 
 
 def test_m4a_without_the_extra_says_what_to_install(monkeypatch):

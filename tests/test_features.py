@@ -27,7 +27,7 @@ def test_features_match_librosa(kind):
     window = scipy.signal.get_window("hamming", 400)[:, None]
     power = abs(np.fft.rfft((frames - frames.mean(axis=0)) * window, 512, axis=0)) ** 2
     mel = librosa.feature.melspectrogram(
-        S=power, sr=RATE, n_mels=40, fmin=60, fmax=7200, htk=True, norm=None
+        S=power, sr=RATE, n_mels=24, fmin=60, fmax=7200, htk=True, norm=None
     )
     static = np.log(mel + 1e-10)
     static = librosa.feature.mfcc(S=static, n_mfcc=13) if kind == "mfcc" else static

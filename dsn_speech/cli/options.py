@@ -68,7 +68,7 @@ Pattern = Annotated[
 def corpus_settings(tier: str, label_map: Path | None, empty: Gaps, pattern: str) -> CorpusSettings:
     return CorpusSettings(
         tier=tier,
-        map=str(label_map.absolute()) if label_map else "",
+        map=str(label_map or ""),
         empty=empty.value,
         pattern=pattern,
     )

@@ -54,10 +54,9 @@ def train(
 
     settings = replace(
         o.corpus_settings(tier, label_map, empty, pattern),
-        background=str(background.absolute()) if background else "",
+        background=str(background or ""),
     )
-    if base is not None and base != "english":
-        base = "" if base.lower() == "none" else str(Path(base).absolute())
+    base = {"none": "", "english": "english"}.get((base or "").lower(), base)
     recipe, corpus = choose_recipe(data, settings, base, overrides or ())
     _run(recipe, data, out, device, overwrite, corpus)
 

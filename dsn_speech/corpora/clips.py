@@ -138,6 +138,7 @@ def keep_usable(corpus: Corpus, words: Sequence[str]) -> None:
             for u in corpus.utterances
             if u.segments[0].label not in (*words, QUIET_CLASS, OTHER_SPEECH)
         ]
+        corpus.mapping |= {u.segments[0].label: OTHER_SPEECH for u in others}
         # Other words outnumber any keyword many times over, and would swamp the score.
         random.Random(0).shuffle(others)
         room = max(counts[word] for word in words)

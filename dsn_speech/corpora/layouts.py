@@ -26,7 +26,7 @@ _LAYOUTS = """These layouts are read:
           labels in the file names, with --pattern '{label}_{speaker}_*'"""
 
 
-class _NoLabelsError(DsnError):
+class NoLabelsError(DsnError):
     """There are recordings, but nothing says what is in them."""
 
 
@@ -59,7 +59,7 @@ def read_corpus(
         if not recordings:
             raise DsnError(f"holds no recordings. {_LAYOUTS}", place)
         wanted = f"labels for {task}" if task else "labels"
-        raise _NoLabelsError(
+        raise NoLabelsError(
             f"holds {len(recordings)} recordings but no {wanted}. {_LAYOUTS}", place
         )
     corpus.mapping = read_label_map(Path(settings.map)) if settings.map else dict(mapping or {})
@@ -90,7 +90,7 @@ def read_recordings(place: Path, settings: CorpusSettings, features: FeatureSett
     else:
         try:
             return read_corpus(place, settings, features)
-        except _NoLabelsError:
+        except NoLabelsError:
             corpus = Corpus(place)
             recordings = distinct(filter(audio.is_audio, audio.walk(place)), corpus)
     for path in () if corpus.layout else recordings:

@@ -14,7 +14,7 @@ from dsn_speech.settings import CorpusSettings
 
 _HELD_SHARE, _HELD_SHARE_OF_CLIPS = 0.1, 0.15
 _FEWEST_SPEAKERS = 3
-_FEWEST_SECONDS = 30
+_FEWEST_SECONDS = 20
 
 
 def assign_splits(corpus: Corpus, settings: CorpusSettings, guard: float) -> None:

@@ -41,8 +41,10 @@ def check(place: Path, settings: CorpusSettings) -> dict[str, Any]:
                 pass
     whole = describe(corpus)
     if not corpus.problems:
-        with corpus.checking():
+        try:
             prepare(corpus, settings, _USUAL_GUARD)
+        except DsnError as error:  # Sound, and fit to score a model on, but too small to train one.
+            corpus.notes.append(f"It cannot be trained on: it {error.message}")
     after = describe(corpus)
     return whole | {key: after[key] for key in ("splits", "notes", "problems")}
 

@@ -26,7 +26,7 @@ class StatePath:
 def viterbi(scores: Sequence[np.ndarray], transitions: np.ndarray) -> list[StatePath]:
     """Decode each (frames, phones x states) array. transitions[p, q] scores phone q after p."""
     order = sorted(range(len(scores)), key=lambda i: -len(scores[i]))
-    paths = {}
+    paths: dict[int, StatePath] = {}
     while order:
         size = max(1, _VALUES_AT_ONCE // max(scores[order[0]].size, transitions.size))
         batch, order = order[:size], order[size:]
@@ -55,15 +55,16 @@ def _decode(scores: list[np.ndarray], transitions: np.ndarray) -> list[StatePath
     rows = np.arange(count)
     final = total[lengths - 1, :, rows]
     final[:, :-1] -= CUT_PHONE_COST
-    state, phone = np.divmod(final.reshape(count, -1).argmax(axis=1), phones)
+    last = final.reshape(count, -1).argmax(axis=1)
+    state, phone = last // phones, last % phones
     path, begins = np.empty((frames, count), np.int64), np.ones((frames, count), bool)
     for t in range(frames - 1, 0, -1):
-        n = running[t]
-        s, p, row, before = state[:n], phone[:n], rows[:n], total[t - 1]
+        n = int(running[t])
+        s, p, own, before = state[:n], phone[:n], rows[:n], total[t - 1]
         path[t, :n] = p * states + s
         entering = before[-1, :n] + transitions.T[p]
         best = entering.argmax(axis=1)
-        moves = np.where(s == 0, entering[row, best], before[s - 1, row, p]) > before[s, row, p]
+        moves = np.where(s == 0, entering[own, best], before[s - 1, own, p]) > before[s, own, p]
         begins[t, :n] = moves & (s == 0)
         phone[:n] = np.where(begins[t, :n], best, p)
         state[:n] = (s - moves) % states

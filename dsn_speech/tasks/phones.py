@@ -110,7 +110,11 @@ class PhoneTask:
 def _segments(take: Take) -> list[Segment]:
     """A take's labels in its own time. Silence at a recording's edge runs on into any padding."""
     utterance, segments = take.utterance, [take.retimed(s) for s in take.utterance.segments]
-    if take.copy and is_silence(segments[0].label) and utterance.segments[0].start == 0:
+    if (
+        take.copy
+        and is_silence(segments[0].label)
+        and utterance.segments[0].start == utterance.start
+    ):
         segments[0] = replace(segments[0], start=0.0)
     if take.copy and is_silence(segments[-1].label) and utterance.segments[-1].end == utterance.end:
         segments[-1] = replace(segments[-1], end=segments[-1].end + 10)

@@ -22,8 +22,8 @@ class VectorTask:
         self.notes = ["Dev is the last twelfth of the training file."]
         digest = hashlib.sha256()
         for rows, digits in self.sets.values():
-            digest.update(rows)
-            digest.update(digits)
+            digest.update(rows.data)
+            digest.update(digits.data)
         self.identity = digest.hexdigest()
         self.labels = tuple(map(str, range(int(self.sets["train"][1].max()) + 1)))
         used = max(runtime.ranks, round(train_share * len(self.sets["train"][1])))

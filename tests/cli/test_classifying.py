@@ -122,9 +122,7 @@ def test_fill_keeps_every_tier_and_predicts_only_the_unlabelled(cli, phones, tmp
     assert all(0 <= float(label) <= 1 for _, _, label in praat_intervals(copy, 4) if label)
     shutil.copy(wav, copy.parent)
     assert sum(
-        json.loads(cli("check", "filled", "--json", "--empty", "ignore", status=1).out)[
-            "labels"
-        ].values()
+        json.loads(cli("check", "filled", "--json", "--empty", "ignore").out)["labels"].values()
     ) == len(known)
 
 

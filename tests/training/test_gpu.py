@@ -34,7 +34,7 @@ def tiny(name):
 
 def front_end():
     torch.manual_seed(0)
-    return FrontEnd(FeatureSettings(), torch.rand(257, 40), torch.randn(40, 13))
+    return FrontEnd(FeatureSettings(), torch.rand(257, 24), torch.randn(24, 13))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

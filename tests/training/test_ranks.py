@@ -38,7 +38,7 @@ def torchrun(*words):
         "--master-addr=127.0.0.1",
         f"--master-port={free_port()}",
     ]
-    command = [sys.executable, *launch, "-m", "dsn_speech", "--", *map(str, words)]
+    command = [sys.executable, *launch, "-m", "dsn_speech", *map(str, words)]
     done = subprocess.run(
         command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, timeout=300
     )

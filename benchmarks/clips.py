@@ -1,0 +1,146 @@
+"""Clip accuracy and keyword search: the tuned DSN beside the DBN and an SVC.
+
+--parts takes any of commands (with the keyword search), fsdd and few.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from clip_peers import examples, fit_svc, pooled
+from keyword_search import recall_at_ten_false_alarms
+from measuring import data_root
+
+from dsn_speech.audio import read_samples
+from dsn_speech.auto_recipe import choose_recipe
+from dsn_speech.classifier import Classifier
+from dsn_speech.corpora.layouts import read_corpus
+from dsn_speech.experiment import set_up
+from dsn_speech.perturb import room_noise
+from dsn_speech.recipe import Recipe, load_recipe
+from dsn_speech.records import Utterance
+from dsn_speech.runtime import choose_runtime
+from dsn_speech.settings import CorpusSettings, FeatureSettings
+from dsn_speech.tasks.clips import ClipTask
+
+RATE = 16000
+DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
+
+
+def train_all(recipe: Recipe, corpus: Path) -> tuple[ClipTask, dict[str, tuple[Classifier, dict]]]:
+    shared, trained = set_up(recipe, corpus, choose_runtime()), {}
+    for name in ("tuned", "dbn"):
+        experiment = replace(shared, recipe=recipe.using(name))
+        model, _, results = experiment.conclude(experiment.train())
+        trained[name] = Classifier(model), results
+    assert isinstance(shared.task, ClipTask)
+    return shared.task, trained
+
+
+def commands(data: Path) -> None:
+    task, trained = train_all(
+        choose_recipe(data / "speech-commands", CorpusSettings(), "")[0], data / "speech-commands"
+    )
+    print(f"speech-commands, SVC: {fit_svc(task).score(*examples(task, 'test')):.1%}")
+    for name, (classifier, results) in trained.items():
+        calibration = {
+            key: round(value, 3) for key, value in results["calibration"].items() if key != "bins"
+        }
+        print(
+            f"speech-commands, {name}: {100 - results['clip_error']:.1f}% in {results['train_seconds']:.0f} s; calibration {calibration}"
+        )
+        print(
+            f"keyword search, {name}: {recall_at_ten_false_alarms(classifier, task.speech.corpus, data / 'librispeech-phones')}",
+            flush=True,
+        )
+
+
+def fsdd(data: Path) -> None:
+    for title, changes in (
+        ("official split", [f"seed={n}" for n in range(3)]),
+        ("unseen speaker", [f"corpus.test_speakers={name}" for name in DIGIT_SPEAKERS]),
+    ):
+        accuracies = []
+        for change in changes:
+            task, trained = train_all(load_recipe("fsdd", [change]), data / "fsdd")
+            svc = 100 * fit_svc(task).score(*examples(task, "test"))
+            accuracies.append(
+                [*(100 - results["clip_error"] for _, results in trained.values()), svc]
+            )
+        for name, own in zip(("tuned", "dbn", "SVC"), np.transpose(accuracies), strict=True):
+            print(
+                f"fsdd, {title}, {name}: {own.mean():.1f}% (each: {own.round(1).tolist()})",
+                flush=True,
+            )
+
+
+def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
+    """The clip somewhere inside 3 s of noise, 25 to 40 dB below its peak."""
+    word = read_samples(clip.source, RATE)
+    room = room_noise(3 * RATE, rng) * np.float32(
+        abs(word).max() * 10 ** (-rng.uniform(25, 40) / 20) / 3
+    )
+    start = int(rng.integers(len(room) - len(word)))
+    room[start : start + len(word)] += word
+    return room
+
+
+def few(data: Path) -> None:
+    source, rng = (
+        read_corpus(data / "speech-commands", CorpusSettings(), FeatureSettings()),
+        np.random.default_rng(0),
+    )
+    words = [label for label in source.label_counts() if not label.startswith("_")]
+    with tempfile.TemporaryDirectory() as folder:
+        for word in words:
+            own = [u for u in source.split("train") if u.segments[0].label == word]
+            Path(folder, word).mkdir()
+            for number in rng.permutation(len(own))[:20]:
+                soundfile.write(
+                    Path(folder, f"{own[number].id}.wav"), in_room(own[number], rng), RATE
+                )
+        task, trained = train_all(
+            choose_recipe(Path(folder), CorpusSettings(), "")[0], Path(folder)
+        )
+    known = [u for u in source.split("test") if u.segments[0].label in words]
+    unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
+    audio = [in_room(u, rng) for u in known + unheard]
+    vectors = [
+        pooled(trained["tuned"][0].features(x, RATE), task.speech.front_end.settings) for x in audio
+    ]
+    answers = {
+        "SVC": [
+            (label if label in words else None, 1.0) for label in fit_svc(task).predict(vectors)
+        ]
+    }
+    for name, (classifier, _) in trained.items():
+        answers[name] = [
+            (said.label, said.probability or 0)
+            for said in (classifier.classify(x, RATE) for x in audio)
+        ]
+    for name, own_answers in answers.items():
+        for threshold in (0,) if name == "SVC" else (0, 0.9):
+            said = [
+                label if probability >= threshold else None for label, probability in own_answers
+            ]
+            right = np.mean(
+                [label == u.segments[0].label for label, u in zip(said, known, strict=False)]
+            )
+            accepted = np.mean([label is not None for label in said[len(known) :]])
+            print(
+                f"twenty clips a word, {name}, threshold {threshold}: {right:.1%} right, {accepted:.1%} of unheard words accepted",
+                flush=True,
+            )
+
+
+def main() -> None:
+    args = data_root(__doc__, parts="commands,fsdd,few")
+    for part in (commands, fsdd, few):
+        if part.__name__ in args.parts:
+            part(args.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Keywords mixed into read speech that does not contain them, for clips.py."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dsn_speech.audio import read_samples
+from dsn_speech.classifier import Classifier
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.records import Source
+
+RATE, ALARMS_AN_HOUR, SECONDS_APART = 16000, 10, 3
+
+
+def detections(
+    classifier: Classifier, clips: Corpus, speech: Path, split: str
+) -> tuple[list[float], list[float], float]:
+    """Each planted keyword's probability (0 if missed), each false alarm's, and the hours searched.
+
+    A keyword is spliced in every three seconds, at the level of the speech around it.
+    """
+    words = {label for label in classifier.labels if not label.startswith("_")}
+    keywords, rng = (
+        [u for u in clips.split(split) if u.segments[0].label in words],
+        np.random.default_rng(0),
+    )
+    order = iter(rng.permutation(len(keywords)))
+    hits, alarms, samples = [], [], 0
+    for path in sorted((speech / split).rglob("*.ogg")):
+        if words & set(path.with_suffix(".txt").read_text().lower().split()):
+            continue
+        talk, parts, planted = read_samples(Source(path), RATE), [], []
+        for start in range(0, len(talk), SECONDS_APART * RATE):
+            parts.append(talk[start : start + SECONDS_APART * RATE])
+            keyword = keywords[next(order)]
+            word, at = read_samples(keyword.source, RATE), sum(map(len, parts)) / RATE
+            parts.append(word * np.float32(abs(talk).max() / abs(word).max() * rng.uniform(0.5, 1)))
+            planted.append((at, at + len(word) / RATE, keyword.segments[0].label))
+        found = list(
+            classifier.classify(np.concatenate(parts), RATE, find=True, threshold=0).segments or ()
+        )
+        for start_time, end_time, label in planted:
+            own = [s for s in found if s.label == label and start_time <= s.middle <= end_time]
+            best = max(own, key=lambda s: s.probability or 0, default=None)
+            hits.append(best.probability or 0 if best else 0)
+            found = [s for s in found if s is not best]
+        alarms += [s.probability or 0 for s in found]
+        samples += sum(map(len, parts))
+    return hits, alarms, samples / RATE / 3600
+
+
+def recall_at_ten_false_alarms(classifier: Classifier, clips: Corpus, speech: Path) -> str:
+    _, alarms, hours = detections(classifier, clips, speech, "dev")
+    threshold = [*sorted(alarms, reverse=True), *[0.0] * 99][int(ALARMS_AN_HOUR * hours)]
+    hits, alarms, hours = detections(classifier, clips, speech, "test")
+    return "; ".join(
+        f"recall {np.mean(np.array(hits) > level):.1%} of {len(hits)} at {name} threshold {level:.3f}, "
+        f"{sum(p > level for p in alarms) / hours:.0f} false alarms an hour in {60 * hours:.0f} minutes"
+        for name, level in (("dev's", threshold), ("the default", 0.5))
+    )
