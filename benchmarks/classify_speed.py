@@ -44,7 +44,8 @@ def main() -> None:
         ]
     )
     print(
-        f"--help {helping:.2f} s; one short file {one:.2f} s = {one / torch:.2f}x import torch ({torch:.2f} s)"
+        f"--help {helping:.2f} s; one short file {one:.2f} s = {one / torch:.2f}x import torch "
+        f"({torch:.2f} s)"
     )
 
     peer = command(sys.executable, Path(__file__).with_name("sphinx_phones.py"), *recordings)

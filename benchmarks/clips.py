@@ -49,10 +49,12 @@ def commands(data: Path) -> None:
             key: round(value, 3) for key, value in results["calibration"].items() if key != "bins"
         }
         print(
-            f"speech-commands, {name}: {100 - results['clip_error']:.1f}% in {results['train_seconds']:.0f} s; calibration {calibration}"
+            f"speech-commands, {name}: {100 - results['clip_error']:.1f}% in "
+            f"{results['train_seconds']:.0f} s; calibration {calibration}"
         )
         print(
-            f"keyword search, {name}: {recall_at_ten_false_alarms(classifier, task.speech.corpus, data / 'librispeech-phones')}",
+            f"keyword search, {name}: "
+            f"{recall_at_ten_false_alarms(classifier, task.speech.corpus, data / 'librispeech-phones')}",
             flush=True,
         )
 
@@ -130,7 +132,8 @@ def few(data: Path) -> None:
             )
             accepted = np.mean([label is not None for label in said[len(known) :]])
             print(
-                f"twenty clips a word, {name}, threshold {threshold}: {right:.1%} right, {accepted:.1%} of unheard words accepted",
+                f"twenty clips a word, {name}, threshold {threshold}: {right:.1%} right, "
+                f"{accepted:.1%} of unheard words accepted",
                 flush=True,
             )
 

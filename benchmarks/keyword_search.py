@@ -54,7 +54,9 @@ def recall_at_ten_false_alarms(classifier: Classifier, clips: Corpus, speech: Pa
     threshold = [*sorted(alarms, reverse=True), *[0.0] * 99][int(ALARMS_AN_HOUR * hours)]
     hits, alarms, hours = detections(classifier, clips, speech, "test")
     return "; ".join(
-        f"recall {np.mean(np.array(hits) > level):.1%} of {len(hits)} at {name} threshold {level:.3f}, "
-        f"{sum(p > level for p in alarms) / hours:.0f} false alarms an hour in {60 * hours:.0f} minutes"
+        f"recall {np.mean(np.array(hits) > level):.1%} of {len(hits)} at {name} threshold "
+        f"{level:.3f}, "
+        f"{sum(p > level for p in alarms) / hours:.0f} false alarms an hour in "
+        f"{60 * hours:.0f} minutes"
         for name, level in (("dev's", threshold), ("the default", 0.5))
     )

@@ -1,9 +1,17 @@
-"""On a fixed tenth of librispeech-phones: from `paper` to `tuned`, and the DSN family. Dev errors."""
+"""Dev errors on a fixed tenth of librispeech-phones: `paper` to `tuned`, and the DSN family."""
 
 from itertools import accumulate
+from pathlib import Path
 
+import torch
 from measuring import data_root
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from trials import dev_trials
+
+from dsn_speech.experiment import set_up
+from dsn_speech.recipe import load_recipe
 
 # Each row adds its change to all those above it.
 ABLATION = {
@@ -16,9 +24,28 @@ ABLATION = {
     "noise and weight decay": "input_noise=0.3 lower_noise=0.15 weight_decay=0.1",
     "3 input frames, not 11 (tuned)": "context=[-2,0,2]",
 }
+# The sigmoid DSNs have as many parameters as the rows above them, counting the kernel's fixed W.
 FAMILY = {
-    "ridge regression's peer: W left random": f"{ABLATION['paper']} iterations=0",
+    "paper, W left random": f"{ABLATION['paper']} iterations=0",
+    "tensor": "preset=tensor width=40 blocks=3 iterations=12",
+    "sigmoid, as large as the tensor": "preset=paper width=108 blocks=3 iterations=12",
+    "kernel": "preset=kernel width=1024 blocks=3",
+    "sigmoid, as large as the kernel": "preset=paper width=1024 blocks=3 iterations=3",
 }
+TENTH = "corpus.train_share=0.1"
+
+
+def ridge_on_x(corpus: Path) -> float:
+    """The dev frame state error of ridge regression on the same 11 frames."""
+    recipe = load_recipe("librispeech-paper", [TENTH])
+    data, sets = set_up(recipe, corpus).task.data, []
+    for frames in filter(None, (data.train, data.dev)):
+        index = torch.cat([*frames.chunks(len(frames))])
+        rows = frames.features.gather(*frames.locate(index), torch.tensor(recipe.model.context))
+        sets.append((rows.double().numpy(), frames.targets[index].numpy()))
+    return 100 - 100 * make_pipeline(StandardScaler(), RidgeClassifier()).fit(*sets[0]).score(
+        *sets[1]
+    )
 
 
 def main() -> None:
@@ -28,18 +55,17 @@ def main() -> None:
         variants |= dict(zip(ABLATION, accumulate(ABLATION.values(), "{} {}".format), strict=True))
     if "family" in args.parts:
         variants |= FAMILY
+        print(f"ridge regression on X: {ridge_on_x(args.data / 'librispeech-phones'):.1f}")
     results = dev_trials(
-        "librispeech-paper",
-        args.data / "librispeech-phones",
-        variants.values(),
-        "corpus.train_share=0.1",
+        "librispeech-paper", args.data / "librispeech-phones", variants.values(), TENTH
     )
     print(
         "| Model | Parameters | Frame state error by block | Frame phone error | Phone error rate |"
     )
     for name, r in zip(variants, results, strict=True):
         print(
-            f"| {name} | {r['parameters']:,} | {r['by_block']} | {r['frame_phone_error']:.1f} | {r['phone_error_rate']:.1f} |",
+            f"| {name} | {r['parameters']:,} | {r['by_block']} | {r['frame_phone_error']:.1f} | "
+            f"{r['phone_error_rate']:.1f} |",
             flush=True,
         )
 

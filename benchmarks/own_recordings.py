@@ -68,7 +68,8 @@ def main() -> None:
             run(recipe, corpus, root / "run", choose_runtime(), overwrite=True)
             scores = evaluate(load_model(root / "run"), held, CorpusSettings())
             print(
-                f"{name}: phone error rate {scores['phone_error_rate']:.1f}, frame phone error {scores['frame_phone_error']:.1f}",
+                f"{name}: phone error rate {scores['phone_error_rate']:.1f}, "
+                f"frame phone error {scores['frame_phone_error']:.1f}",
                 flush=True,
             )
 

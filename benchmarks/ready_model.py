@@ -89,7 +89,8 @@ def steadiness(model: Classifier, data: Path) -> None:
 def on_timit(model: Classifier, data: Path, peers: list[str]) -> None:
     results = evaluate(model.model, data / "timit-sample", CorpusSettings())
     print(
-        f"ours on the TIMIT sample: {results['phone_error_rate']:.1f}%, boundaries {results['boundaries']}"
+        f"ours on the TIMIT sample: {results['phone_error_rate']:.1f}%, "
+        f"boundaries {results['boundaries']}"
     )
     print(f"calibration error {results['calibration']['error']:.1f}%")
     utterances = read_corpus(data / "timit-sample", CorpusSettings(), FeatureSettings()).utterances

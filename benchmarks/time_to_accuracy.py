@@ -34,7 +34,8 @@ def main() -> None:
         )
         if ours and theirs:
             print(
-                f"to {target}%: DSN {ours:.0f} s, {peer} {theirs:.0f} s = {theirs / ours:.1f}x sooner"
+                f"to {target}%: DSN {ours:.0f} s, "
+                f"{peer} {theirs:.0f} s = {theirs / ours:.1f}x sooner"
             )
         else:
             print(f"to {target}%: no trial of {peer if ours else 'the DSN'} got there")

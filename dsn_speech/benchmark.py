@@ -59,7 +59,7 @@ def benchmark(
     *,
     overwrite: bool = False,
 ) -> list[Row]:
-    """One row for each preset, its errors averaged over `seeds`. Finished runs in `out` are reused."""
+    """One row for each preset, averaged over `seeds`. Finished runs in `out` are reused."""
     require_outside(out, data)
     for name in () if (out / "rows").is_dir() else _FILES:
         require_new(out / name, overwrite=overwrite)
@@ -82,7 +82,7 @@ def benchmark(
 
 
 def _finished_run(experiment: Experiment, out: Path) -> Row:
-    """Runs are filed by fingerprint, so a changed recipe neither reuses nor replaces an earlier one."""
+    """Runs are filed by fingerprint, so a changed recipe neither reuses nor replaces one."""
     name = f"{experiment.recipe.model.preset}-seed{experiment.recipe.seed}"
     path = (
         out

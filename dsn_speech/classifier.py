@@ -71,7 +71,8 @@ class Classifier:
         """The same English model, answering in IPA."""
         if not CMU.issuperset(self.labels):
             raise DsnError(
-                "IPA is known only for CMU's English phones, which this model does not use. Drop --ipa."
+                "IPA is known only for CMU's English phones, which this model does not use. "
+                "Drop --ipa."
             )
         return Classifier(
             replace(self.model, labels=tuple(CMU_TO_IPA[p] for p in self.labels)), self._runtime
@@ -182,7 +183,8 @@ class Classifier:
         )
         if rows.shape[1] != expected:
             raise DsnError(
-                f"has {rows.shape[1]} values a frame. Give the {expected} that the model was trained on.",
+                f"has {rows.shape[1]} values a frame. "
+                f"Give the {expected} that the model was trained on.",
                 name,
             )
         if settings.kind == "npy":
@@ -190,7 +192,8 @@ class Classifier:
         info, notes = probe(source), []
         if info.rate < 0.9 * settings.sample_rate:
             notes.append(
-                f"the band is narrow ({info.rate} Hz audio, a {settings.sample_rate} Hz model), so expect more errors"
+                f"the band is narrow ({info.rate} Hz audio, a {settings.sample_rate} Hz model), "
+                "so expect more errors"
             )
         # An MP3's header only estimates its length.
         duration = min(info.duration, (len(rows) + 1) * self.hop)
@@ -217,7 +220,8 @@ class Classifier:
             ]
         if find or threshold is not None or decoder is None:
             raise DsnError(
-                "--find and --threshold need a clip model, and this one labels phones. Give another --model."
+                "--find and --threshold need a clip model, and this one labels phones. "
+                "Give another --model."
             )
         return self._phones(recordings, decoder)
 
@@ -300,7 +304,7 @@ class Classifier:
 def label_clip(
     blank: Prediction, posteriors: np.ndarray, model: Model, threshold: float = 0
 ) -> Prediction:
-    """`probability` is that of the best class that can be answered, even if the clip is rejected."""
+    """`probability` is that of the best class with a name, even if the clip is rejected."""
     assert isinstance(model.decoder, ClipDecoder)
     probabilities = model.decoder.probabilities(posteriors)
     order = np.argsort(-probabilities, kind="stable").tolist()

@@ -91,7 +91,8 @@ def _frames(
         lengths = [int(length) for length in lengths]
         if sum(lengths) != len(rows) or min(lengths) < 1:
             raise DsnError(
-                f"`lengths` must be positive and sum to the {len(rows)} rows of X, not to {sum(lengths)}."
+                f"`lengths` must be positive and sum to the {len(rows)} rows of X, "
+                f"not to {sum(lengths)}."
             )
     return Frames.of(torch.from_numpy(np.require(rows, requirements=["C", "W"])), lengths, targets)
 
@@ -130,7 +131,7 @@ class DSNClassifier(_StackClassifier):
 
 
 class DBNClassifier(_StackClassifier):
-    """A deep belief network: RBM pretraining, then backpropagation. `preset="mlp"` is a ReLU MLP."""
+    """A deep belief network: RBMs, then backpropagation. `preset="mlp"` is a ReLU MLP."""
 
     def __init__(
         self,

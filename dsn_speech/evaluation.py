@@ -60,7 +60,8 @@ def evaluate(
         width := len(model.network.blocks[0].views[0].mean)
     ):
         raise DsnError(
-            f"has features of another size. Give the {width} values a frame that the model was trained on.",
+            f"has features of another size. Give the {width} values a frame that the model was "
+            "trained on.",
             place,
         )
     scores = (

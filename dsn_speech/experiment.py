@@ -35,7 +35,7 @@ from dsn_speech.training.memory import require_fit
 
 @dataclass(frozen=True)
 class Experiment:
-    """A recipe's data, ready to train on. `base` holds the frozen blocks of the recipe's base model."""
+    """A recipe's data, ready to train on. `base` holds the frozen blocks of its base model."""
 
     recipe: Recipe
     task: Task

@@ -40,7 +40,7 @@ def extract_features(
     splice: bool = False,
     progress: Progress = QUIET,
 ) -> FeatureArrays:
-    """X and T of a recording or a corpus. With `splice`, each row holds the model's context window."""
+    """X and T of a recording or a corpus. With `splice`, each row holds its context window."""
     recipe = load_recipe(recipe) if isinstance(recipe, str) else recipe or Recipe()
     corpus, featured = _featured(Path(path), recipe, progress)
     labels, utterances = sorted(corpus.inventory or corpus.label_counts()), corpus.utterances

@@ -81,7 +81,7 @@ def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
         raise DsnError("is not a dsn-speech model, or is cut short. Copy it again.", path) from None
     if later:
-        cause = f"is in model format {about['format_version']}, and this release reads up to {FORMAT_VERSION}."
+        cause = f"is in model format {about['format_version']}, which is later than this release."
         raise DsnError(f"{cause} Upgrade dsn-speech.", path)
     return arrays, about
 

@@ -26,7 +26,7 @@ _PLOT_SECONDS = 20.0
 def find_recordings(
     places: Sequence[Path], classifier: Classifier
 ) -> tuple[dict[Path, Path], list[DsnError]]:
-    """Each recording once, with a name for its outputs that no other shares; and the empty folders."""
+    """Each recording once, with a distinct name for its outputs; and errors for empty folders."""
     names, faults, seen = {}, [], set()
     for place in places:
         found = {place: Path(place.stem)}
@@ -90,13 +90,15 @@ class Outputs:
             )
         if self.plot and (len(self.names) > 1 or self.plot.suffix.lower() != ".png"):
             raise DsnError(
-                "--plot draws one recording as a PNG. Give one recording, and a name that ends in .png."
+                "--plot draws one recording as a PNG. Give one recording, "
+                "and a name that ends in .png."
             )
         for recording in self.names:
             paths = self._paths(recording)
             if self.fill and paths["labels"].parent.resolve() == recording.parent.resolve():
                 raise DsnError(
-                    "is where your own TextGrids are, and --fill writes copies. Give another --out.",
+                    "is where your own TextGrids are, and --fill writes copies. "
+                    "Give another --out.",
                     self.folder,
                 )
             for path in paths.values():

@@ -44,7 +44,7 @@ def perturb(
 
 
 def _loudness(samples: np.ndarray, rate: int) -> float:
-    """The RMS of the speech: that of each 20 ms, weighted by itself so that silence counts little."""
+    """The mean RMS of each 20 ms, weighted by itself so that silence counts little."""
     size = rate // 50
     frames = np.pad(samples, (0, size - len(samples) % size)).reshape(-1, size)
     rms = np.sqrt(np.square(frames).mean(axis=1))

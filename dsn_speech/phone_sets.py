@@ -42,7 +42,7 @@ def silence_of(labels: Iterable[str]) -> str | None:
 
 
 def cmu_phone(label: str) -> str:
-    """`label` as one of CMU's phones, without case or stress. Other labels come back as they are."""
+    """`label` as one of CMU's phones, without case or stress. Other labels are unchanged."""
     plain = label.lower().rstrip("012")
     plain = _TO_CMU.get(plain, plain)
     return plain if plain in CMU else label

@@ -1,4 +1,4 @@
-"""Error counts and their intervals. Counts are pooled over a set, never averaged over utterances."""
+"""Error counts and their intervals. Counts are pooled, never averaged over utterances."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -169,14 +169,29 @@ _PAPER: dict[str, Any] = {
     "input_noise": 0.0,
     "lower_noise": 0.0,
 }
-_DEEP: dict[str, Any] = {"blocks": 1, "layers": 3, "start_scale": 1.0, "epochs": (4.0,)}
+_DEEP: dict[str, Any] = {
+    "blocks": 1,
+    "layers": 3,
+    "context": (-12, -8, -5, -2, 0, 2, 5, 8, 12),
+    "start_scale": 1.0,
+    "epochs": (5.0,),
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "tuned": {},
     "paper": _PAPER,
-    "tensor": _PAPER | {"hidden": "tensor", "width": (48,), "optimiser": "adam"},
+    "tensor": _PAPER
+    | {"hidden": "tensor", "width": (40,), "learning_rate": 0.03, "optimiser": "adam"},
     "kernel": _PAPER
-    | {"hidden": "fourier", "width": (2048,), "iterations": 0, "ridge": 0.1, "start_scale": 0.5},
-    "dbn": _DEEP | {"hidden": "sigmoid", "start": "rbm", "weight_decay": 0.01},
+    | {"hidden": "fourier", "width": (2048,), "iterations": 0, "ridge": 0.01, "start_scale": 0.25},
+    "dbn": _DEEP
+    | {
+        "hidden": "sigmoid",
+        "start": "rbm",
+        "rbm_epochs": 0.3,
+        "learning_rate": 8e-3,
+        "batch_size": 1024,
+        "weight_decay": 0.01,
+    },
     "mlp": _DEEP | {"learning_rate": 2e-3},
 }
 

@@ -1,6 +1,7 @@
 """Timed labels to frame targets. Label p with S states has the targets p*S to p*S + S - 1."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ def frame_span(segment: Segment, hop: float, first: int, count: int) -> tuple[in
     return min(max(start, 0), count), min(max(stop, 0), count)
 
 
+@lru_cache(maxsize=256)
 def equal_states(frames: int, states: int) -> np.ndarray:
     """Cut a phone into equal parts. Of three states, one frame takes the middle, two the ends."""
     return (2 * np.arange(frames) + 1) * states // (2 * max(frames, 1))

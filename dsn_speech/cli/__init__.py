@@ -1,4 +1,4 @@
-"""The command line: parsing and printing. Commands import the heavy libraries only when they run."""
+"""The command line: parsing and printing. Commands import heavy libraries only as they run."""
 
 import io
 import sys
@@ -57,7 +57,7 @@ def main() -> None:
         message = str(error)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        message = f"{place}{error.strerror or error}. Check the path, its permissions and the free disk space."
+        message = f"{place}{error.strerror or error}. Check the path and the free disk space."
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "memory" not in str(error):
             raise

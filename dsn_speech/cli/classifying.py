@@ -51,7 +51,7 @@ def classify(
         bool,
         typer.Option(
             "--fill",
-            help="Copy each recording's TextGrid to --out, with its unlabelled stretches predicted.",
+            help="Copy each TextGrid to --out, with its unlabelled stretches predicted.",
         ),
     ] = False,
     tier: o.Tier = "",

@@ -76,7 +76,8 @@ def _print_survey(about: Mapping[str, Any]) -> None:
         f"problems: {len(about['problems'])}",
         f"layout: {about['layout']}",
         f"{about['utterances']} utterances, {about['speakers'] or 'unknown'} speakers, "
-        f"{about['labelled_minutes']:.1f} labelled and {about['unlabelled_minutes']:.1f} unlabelled minutes\n",
+        f"{about['labelled_minutes']:.1f} labelled and {about['unlabelled_minutes']:.1f} "
+        "unlabelled minutes\n",
     ]
     print(plain("\n".join(lines)))
     totals = [
@@ -135,7 +136,10 @@ def features(
         if out.suffix.lower() not in (".npz", ".npy"):
             if splice:
                 raise DsnError("--splice writes one file. End --out in .npz.")
-            wrote = f"{export.export_corpus(source, chosen, out, overwrite=overwrite, progress=progress)} utterances"
+            count = export.export_corpus(
+                source, chosen, out, overwrite=overwrite, progress=progress
+            )
+            wrote = f"{count} utterances"
         else:
             require_new(out, overwrite=overwrite)
             arrays = export.extract_features(source, chosen, splice=splice, progress=progress)

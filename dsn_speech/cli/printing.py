@@ -46,7 +46,8 @@ def print_scores(results: Mapping[str, Any]) -> None:
             if "within" in key
         )
         print(
-            f"aligned boundaries within {shares}; mean offset {boundaries['mean_offset_ms']:+.1f} ms"
+            f"aligned boundaries within {shares}; "
+            f"mean offset {boundaries['mean_offset_ms']:+.1f} ms"
         )
     if unseen := results["unseen_labels"]:
         print(

@@ -27,7 +27,8 @@ def clip(name: str, source: Source, label: str, speaker: str = "", split: str = 
     end = whole if source.end is None else source.end
     if not 0 <= source.start < min(end, whole) or end > whole + LABEL_OVERRUN_SECONDS:
         raise DsnError(
-            f"lasts {whole:g} s, so it has no span from {source.start:g} s to {end:g} s. Fix the times.",
+            f"lasts {whole:g} s, so it has no span from {source.start:g} s to {end:g} s. "
+            "Fix the times.",
             source.path,
         )
     length = min(end, whole) - source.start

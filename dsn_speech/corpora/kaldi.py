@@ -76,7 +76,8 @@ def _ctm_in(folder: Path) -> Path:
     found = [path for path in found if "phon" in path.name.lower()] or found
     if len(found) != 1:
         raise DsnError(
-            f"holds {len(found)} CTM files. Timed labels need exactly one, or one named phones.ctm.",
+            f"holds {len(found)} CTM files. Timed labels need exactly one, "
+            "or one named phones.ctm.",
             folder,
         )
     return found[0]

@@ -103,7 +103,7 @@ def _handle_identical_files(corpus: Corpus, *, drop: bool) -> None:
 
 
 def _carve(corpus: Corpus, split: str, seconds: float) -> None:
-    """Move part of train to `split`: whole speakers if there are enough, else clips or stretches."""
+    """Move part of train to `split`: speakers if there are enough, else clips or stretches."""
     train, others = corpus.split("train"), [u for u in corpus.utterances if u.split != "train"]
     share = _HELD_SHARE if corpus.task == "phones" else _HELD_SHARE_OF_CLIPS
     speakers = {u.speaker for u in train} - {""}

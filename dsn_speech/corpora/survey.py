@@ -89,7 +89,8 @@ def headlines(corpus: Corpus) -> list[str]:
     """What training says that it found."""
     about = describe(corpus)
     lines = [
-        f"found {corpus.layout}: {len(about['labels'])} labels, {corpus.speaker_rule('test')} in test"
+        f"found {corpus.layout}: {len(about['labels'])} labels, "
+        f"{corpus.speaker_rule('test')} in test"
     ]
     for name, split in about["splits"].items():
         lines.append(

@@ -52,6 +52,8 @@ def parse_seconds(field: str, path: Path, line: int) -> float:
 
 def parse_ticks(field: str, unit: str, path: Path, line: int) -> int:
     """A time that is a whole count of `unit`. "1.600" could be 1.6 or 1600, so it is refused."""
+    if field.isascii() and field.isdigit() and len(field) < 16:
+        return int(field)
     value = float(field.replace(",", ".")) if is_number(field) else math.nan
     if not value.is_integer() or re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", field):
         raise DsnError(

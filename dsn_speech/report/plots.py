@@ -68,7 +68,7 @@ def spectrogram(
     segments: Sequence[Segment],
     hop: float,
 ) -> bytes:
-    """`log_mel` is (frames, bands) and `posteriors` (frames, labels). Only likely labels get a row."""
+    """`log_mel` is (frames, bands) and `posteriors` (frames, labels). Likely labels get a row."""
     seconds = len(log_mel) * hop
     likely = np.argsort(-posteriors.max(axis=0), kind="stable")[:_MOST_POSTERIOR_ROWS]
     likely = likely[: max(2, int((posteriors.max(axis=0) > 0.3).sum()))]

@@ -102,8 +102,10 @@ def benchmark_caption(rows: Sequence[Row]) -> str:
     seeds = f"Mean ± deviation over {row['seeds']} seeds" if row["seeds"] > 1 else "One seed"
     precisions = " and ".join(sorted({r["precision"] for r in rows}))
     return (
-        f"Errors in %; {about_set(row)}. {seeds}, on {row['device']} in {precisions}. The last column is the "
-        f"difference in {METRICS[metrics_of(row)[-1]].lower()}, with a 95% interval by paired bootstrap over "
+        f"Errors in %; {about_set(row)}. {seeds}, on {row['device']} in {precisions}. "
+        "The last column is the "
+        f"difference in {METRICS[metrics_of(row)[-1]].lower()}, "
+        "with a 95% interval by paired bootstrap over "
         "speakers (over utterances if there are under three)."
     )
 

@@ -31,7 +31,7 @@ _ONE_IN_DEV = 8
 
 
 def background_clips(corpus: Corpus, folder: str) -> list[Utterance]:
-    """Pieces of the embedded speech and of the user's background audio, to learn as "none of these"."""
+    """Pieces of the embedded speech and the user's background, to learn as "none of these"."""
     counts = corpus.label_counts("train")
     length = max(1.0, float(np.median([u.end for u in corpus.utterances])))
     sources = [(DEMO, int(np.clip(max(counts.values()), *_EMBEDDED_CLIPS)))]
@@ -104,7 +104,8 @@ class ClipTask:
         )
         if OTHER_SPEECH not in speech.corpus.label_counts("test"):
             self.notes.append(
-                f"Rejection is untested: the test set has no {OTHER_SPEECH} clips, so other words may be taken for these."
+                f"Rejection is untested: the test set has no {OTHER_SPEECH} clips, "
+                "so other words may be taken for these."
             )
 
     def _speech_in(self, featured: Featured) -> Iterator[list[Segment]]:

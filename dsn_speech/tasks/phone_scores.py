@@ -50,7 +50,7 @@ class Reference:
         self.tokens = [name for name in self.segment_classes if name]
 
     def decoded(self, path: StatePath) -> list[tuple[int, int, str]]:
-        """(start, stop, class) of each decoded phone that is scored: its middle is in labelled time."""
+        """(start, stop, class) of each decoded phone whose middle is in labelled time."""
         spans = np.array(path.spans())
         spans = spans[self.targets[spans.sum(axis=1) // 2] >= 0]
         phones = (path.states[spans[:, 0]] // self.model.states).tolist()

@@ -26,6 +26,7 @@ def require_fit(
     }
     if sum(needs.values()) > available:
         raise DsnError(
-            f"this recipe needs about {sum(needs.values()) / 1e9:.1f} GB, and {available / 1e9:.1f} GB "
+            f"this recipe needs about {sum(needs.values()) / 1e9:.1f} GB, "
+            f"and {available / 1e9:.1f} GB "
             f"are free. Lower {max(needs, key=needs.__getitem__)}."
         )

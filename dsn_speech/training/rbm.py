@@ -32,7 +32,7 @@ class Rbm:
     def gradient(
         self, data: Tensor, data_hidden: Tensor, fantasy: Tensor, out: Sequence[Tensor]
     ) -> None:
-        """Write the gradient of -sum(log p(data)), with `fantasy` standing for the model's samples."""
+        """Write the gradient of -sum(log p(data)), given `fantasy`, the model's samples."""
         fantasy_hidden = self.hidden(fantasy)
         torch.mm(fantasy.T, fantasy_hidden, out=out[0]).addmm_(data.T, data_hidden, alpha=-1)
         torch.sum(fantasy_hidden.sub_(data_hidden), dim=0, out=out[1])

@@ -20,7 +20,7 @@ _PANEL = 128
 
 
 class NormalEquations:
-    """Sums of [H 1]'[H 1] and [H 1]'T. Each chunk's products are in H's type, the sums in float64."""
+    """Sums of [H 1]'[H 1] and [H 1]'T. Products are in H's type, and the sums in float64."""
 
     def __init__(self, units: int, n_outputs: int, device: torch.device):
         self._gram = torch.zeros(units, units, dtype=torch.float64, device=device)

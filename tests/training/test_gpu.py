@@ -45,7 +45,7 @@ def test_asking_for_a_missing_gpu_is_a_clear_error():
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_steps_stay_on_the_device_and_never_read_from_it(name, monkeypatch):
-    """A meta tensor has no values, so reading one (a synchronisation) raises, as does mixing devices."""
+    """Reading a meta tensor (a synchronisation) raises, as does mixing devices."""
     monkeypatch.setattr("dsn_speech.training.parameters.adamw", lambda *args, **options: None)
     monkeypatch.setattr("dsn_speech.training.minibatch._HEAD_STEPS", 2)
     job = plain_job(blobs(100), preset(name, width=(8,), dropout=0.1, epochs=(1.0,)), torch.float32)
