@@ -52,11 +52,10 @@ def commands(data: Path) -> None:
             f"speech-commands, {name}: {100 - results['clip_error']:.1f}% in "
             f"{results['train_seconds']:.0f} s; calibration {calibration}"
         )
-        print(
-            f"keyword search, {name}: "
-            f"{recall_at_ten_false_alarms(classifier, task.speech.corpus, data / 'librispeech-phones')}",
-            flush=True,
+        found = recall_at_ten_false_alarms(
+            classifier, task.speech.corpus, data / "librispeech-phones"
         )
+        print(f"keyword search, {name}: {found}", flush=True)
 
 
 def fsdd(data: Path) -> None:

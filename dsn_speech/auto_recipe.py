@@ -47,19 +47,42 @@ def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
     return values | _for_phones(minutes)
 
 
+def _copies(minutes: float, most: int) -> int:
+    """Enough perturbed copies to make about three hours of speech."""
+    return min(most, round(180 / minutes))
+
+
 def _for_phones(minutes: float) -> dict[str, Any]:
+    epochs = round(min(12, max(1, math.sqrt(120 / minutes))), 1)
     return {
-        "augment": {"copies": 0},
+        "augment": {
+            "copies": _copies(minutes, 4) * (minutes < 90),
+            "padding": 0.4,
+            "noise": 0.3,
+            "noise_snr": [20, 45],
+            "excerpt": 0.3,
+        },
         "model": {
-            "width": 256 if minutes < 10 else 512,
-            "epochs": round(max(1.0, math.sqrt(120 / minutes)), 1),
+            "width": 256 if minutes < 10 else 384 if minutes < 60 else 512,
+            "blocks": 5,
+            "epochs": epochs,
         },
     }
 
 
 def _for_clips(minutes: float) -> dict[str, Any]:
+    epochs = round(min(20, max(1, math.sqrt(450 / minutes))), 1)
+    width, word = 256 if minutes < 30 else 384, [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
+    baseline = {"width": width, "layers": 2, "context": word, "epochs": 2 * epochs}
     return {
-        "labels": {"states": 3},
-        "augment": {"copies": 3, "speed": 0.15, "padding": 0.3, "noise": 0.8},
-        "model": {"blocks": 3},
+        "augment": {"copies": _copies(minutes, 12), "speed": 0.15, "padding": 0.2, "noise": 0.7},
+        "model": {
+            "blocks": 3,
+            "width": width,
+            "epochs": epochs,
+            "context": [-3, 0, 3],
+            "lower_context": word,
+            "lower_stride": 4,
+        },
+        "presets": {"dbn": baseline, "mlp": baseline},
     }

@@ -68,7 +68,7 @@ def benchmark(
     with run_folder.locked(out):
         runs = {}
         for name in presets:
-            own = replace(shared.recipe, model=recipe.using(name).model)
+            own = replace(shared.recipe, model=recipe.using(name).model, presets={})
             runtime = choose_runtime(device, own.model.precision)
             runs[name] = [
                 _finished_run(

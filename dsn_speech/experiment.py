@@ -48,7 +48,7 @@ class Experiment:
         audio = self.runtime.count(int(self.task.identity[:12], 16))
         base = self.recipe.base and file_digest(model_path(self.recipe.base))
         parts = (
-            self.recipe.to_toml(),
+            replace(self.recipe, presets={}).to_toml(),
             audio,
             base,
             __version__,

@@ -61,8 +61,8 @@ class Recipe(Settings):
         return replace(self, model=model)
 
     def to_toml(self) -> str:
-        """Every value that the run used."""
-        return tomli_w.dumps({k: v for k, v in asdict(self).items() if k != "presets"})
+        """Every value, so that later changes to the defaults do not change the experiment."""
+        return tomli_w.dumps({key: value for key, value in asdict(self).items() if value != {}})
 
 
 def bundled_recipes() -> dict[str, Path]:
