@@ -1,6 +1,7 @@
 """Clip accuracy and keyword search: the tuned DSN beside the DBN and an SVC.
 
---parts takes any of commands (with the keyword search), fsdd and few.
+--parts takes any of commands (with the keyword search), fsdd and few. For few, --split names the
+clips to score, and --base a model to stack on.
 """
 
 import tempfile
@@ -88,7 +89,7 @@ def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
     return room
 
 
-def few(data: Path) -> None:
+def few(data: Path, split: str, base: str) -> None:
     source, rng = (
         read_corpus(data / "speech-commands", CorpusSettings(), FeatureSettings()),
         np.random.default_rng(0),
@@ -103,9 +104,9 @@ def few(data: Path) -> None:
                     Path(folder, f"{own[number].id}.wav"), in_room(own[number], rng), RATE
                 )
         task, trained = train_all(
-            choose_recipe(Path(folder), CorpusSettings(), "")[0], Path(folder)
+            choose_recipe(Path(folder), CorpusSettings(), base)[0], Path(folder)
         )
-    known = [u for u in source.split("test") if u.segments[0].label in words]
+    known = [u for u in source.split(split) if u.segments[0].label in words]
     unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
     audio = [in_room(u, rng) for u in known + unheard]
     vectors = [
@@ -122,7 +123,7 @@ def few(data: Path) -> None:
             for said in (classifier.classify(x, RATE) for x in audio)
         ]
     for name, own_answers in answers.items():
-        for threshold in (0,) if name == "SVC" else (0, 0.9):
+        for threshold in (0,) if name == "SVC" else (0, 0.5, 0.7):
             said = [
                 label if probability >= threshold else None for label, probability in own_answers
             ]
@@ -138,10 +139,13 @@ def few(data: Path) -> None:
 
 
 def main() -> None:
-    args = data_root(__doc__, parts="commands,fsdd,few")
-    for part in (commands, fsdd, few):
-        if part.__name__ in args.parts:
-            part(args.data)
+    args = data_root(__doc__, parts="commands,fsdd,few", split="test", base="")
+    if "commands" in args.parts:
+        commands(args.data)
+    if "fsdd" in args.parts:
+        fsdd(args.data)
+    if "few" in args.parts:
+        few(args.data, args.split, args.base)
 
 
 if __name__ == "__main__":

@@ -44,28 +44,22 @@ def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
     if corpus.task == "clips":
         values["features"]["normalise"] = "peak"
         return values | _for_clips(minutes)
-    return values | _for_phones(minutes)
+    values |= _for_phones(minutes, len({u.speaker for u in corpus.utterances}))
+    return values | {"augment": {}} if asked.features.kind == "npy" else values
 
 
-def _copies(minutes: float, most: int) -> int:
-    """Enough perturbed copies to make about three hours of speech."""
-    return min(most, round(180 / minutes))
-
-
-def _for_phones(minutes: float) -> dict[str, Any]:
-    epochs = round(min(12, max(1, math.sqrt(120 / minutes))), 1)
+def _for_phones(minutes: float, speakers: int) -> dict[str, Any]:
+    """Little data needs heavy noise: a block that learns train by heart leaves the next nothing."""
+    small = minutes < 30
     return {
-        "augment": {
-            "copies": _copies(minutes, 4) * (minutes < 90),
-            "padding": 0.4,
-            "noise": 0.3,
-            "noise_snr": [20, 45],
-            "excerpt": 0.3,
-        },
+        # Other speeds stand in for other voices. On one voice they only blur its phones.
+        "augment": {"copies": 2 if speakers > 2 and minutes < 90 else 0},
         "model": {
-            "width": 256 if minutes < 10 else 384 if minutes < 60 else 512,
+            "width": 256 if minutes < 10 else 384 if small else 512,
             "blocks": 5,
-            "epochs": epochs,
+            "epochs": round(min(8, max(1, math.sqrt(40 / minutes))), 1),
+            "input_noise": 0.6 if small else 0.4,
+            "lower_noise": 0.5 if small else 0.25,
         },
     }
 
@@ -75,7 +69,12 @@ def _for_clips(minutes: float) -> dict[str, Any]:
     width, word = 256 if minutes < 30 else 384, [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
     baseline = {"width": width, "layers": 2, "context": word, "epochs": 2 * epochs}
     return {
-        "augment": {"copies": _copies(minutes, 12), "speed": 0.15, "padding": 0.2, "noise": 0.7},
+        "augment": {
+            "copies": min(12, round(180 / minutes)),
+            "speed": 0.15,
+            "padding": 0.2,
+            "noise": 0.7,
+        },
         "model": {
             "blocks": 3,
             "width": width,
@@ -83,6 +82,8 @@ def _for_clips(minutes: float) -> dict[str, Any]:
             "context": [-3, 0, 3],
             "lower_context": word,
             "lower_stride": 4,
+            # Each part of each word, not just the word: their order tells words apart.
+            "passes": "states",
         },
         "presets": {"dbn": baseline, "mlp": baseline},
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import sys
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -113,8 +114,11 @@ class Experiment:
 
 def _free_memory() -> int:
     process, free = psutil.Process(), psutil.virtual_memory().available
-    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        return min(free, cap - process.memory_info().vms)
+    if sys.platform == "linux":  # Batch systems cap a job's memory with ulimit.
+        used = process.memory_info()
+        for limit, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (cap := process.rlimit(limit)[0]) > 0:
+                free = min(free, cap - size)
     return free
 
 
@@ -139,7 +143,7 @@ def set_up(
     recipe = replace(recipe, features=front_end.settings)
     corpus = corpus or read_corpus(data, recipe.corpus, recipe.features, recipe.task)
     reach = recipe.model.reach + (
-        base.network.reach + recipe.model.reach // recipe.model.blocks if base else 0
+        base.network.reach + base.network.blocks[-1].stride if base else 0
     )
     # The deltas and the window add a few frames to what the stack can see.
     prepare(corpus, recipe.corpus, guard=(reach + 10) * recipe.features.hop)

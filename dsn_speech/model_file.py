@@ -243,7 +243,10 @@ def unpack_blocks(
 def _check_last_block(blocks: Sequence[Block]) -> None:
     block = blocks[-1]
     _require(
-        1 <= block.stride <= 6 and block.states >= 1 and block.n_outputs % block.states == 0,
+        block.passes in ("posteriors", "states", "outputs")
+        and 1 <= block.stride <= 6
+        and block.states >= 1
+        and block.n_outputs % block.states == 0,
         "bad block",
     )
     widths = {FEATURES: len(blocks[0].views[0].mean)} | dict(

@@ -113,7 +113,7 @@ class ModelSettings(Settings):
     context: tuple[int, ...] = _ranged((-2, 0, 2), -200, 200)
     scaling: Literal["each", "shared"] = "each"
     lower: Literal["last", "all"] = "last"
-    passes: Literal["posteriors", "outputs"] = "posteriors"
+    passes: Literal["posteriors", "states", "outputs"] = "posteriors"
     lower_context: tuple[int, ...] = _ranged((-16, -10, -6, -4, -2, 0, 2, 4, 6, 10, 16), -200, 200)
     lower_stride: int = _ranged(2, 1, 6)
     start: Literal["random", "rbm"] = "random"

@@ -22,6 +22,7 @@ _MANIFESTS = (".csv", ".tsv", ".txt")
 _LAYOUTS = """These layouts are read:
   phones: [train|dev|test/]SPEAKER/x.wav with x.phn, x.TextGrid, x.lab or Audacity's x.txt
           TIMIT; a Kaldi data directory (wav.scp and a CTM)
+          your own features: x.npy in place of x.wav, with --set features.kind=npy
   clips:  CLASS/x.wav; a CSV manifest with path and label columns
           labels in the file names, with --pattern '{label}_{speaker}_*'"""
 

@@ -31,8 +31,8 @@ class Block:
     Attributes:
         head: Turns a ridge readout's outputs, which can be negative, into logits.
         states: Outputs per label.
-        passes: What blocks above see: the raw "outputs", or the square roots of the label
-            "posteriors", with each label's states summed.
+        passes: What blocks above see: the raw "outputs", or the square roots of the posteriors
+            of the "states", or of the label "posteriors", with each label's states summed.
         stride: They see it at every so many frames.
     """
 
@@ -77,5 +77,7 @@ class Block:
         if self.passes == "outputs":
             return self.outputs(rows)
         posteriors = self.logits(rows).softmax(dim=1)
+        if self.passes == "states":
+            return posteriors.sqrt_()
         by_state = [posteriors[:, state :: self.states] for state in range(self.states)]
         return sum(by_state[1:], by_state[0]).sqrt()

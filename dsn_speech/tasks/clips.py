@@ -90,8 +90,7 @@ class ClipTask:
             )
             frames[name] = featured.with_targets(padded, self.labels, self.states)
             self._join_background_states(frames[name].targets.numpy())
-        # Blocks pass up each part of each word, not just the word: their order tells words apart.
-        self.data = Data(frames["train"], frames.get("dev"), len(self.labels) * self.states)
+        self.data = Data(frames["train"], frames.get("dev"), len(self.labels), self.states)
         hop, lengths = speech.front_end.settings.hop, [u.end for u in speech.corpus.split("train")]
         self._uncalibrated = ClipDecoder(
             quiet=self.labels.index(QUIET_CLASS),

@@ -87,7 +87,11 @@ def grow(
             for frames in (train, dev) if dev else (train,):
                 store_estimates([*growth.base, *growth.blocks], sources, frames, runtime)
             views = [
-                View(k, settings.lower_context, *_moments(train.estimates[k], "shared", runtime))
+                View(
+                    k,
+                    settings.context if k < len(growth.base) else settings.lower_context,
+                    *_moments(train.estimates[k], "shared", runtime),
+                )
                 for k in sources
             ]
             n_outputs = data.n_labels * data.states
@@ -117,7 +121,7 @@ def grow(
 
 
 def _sources(n_base: int, level: int, settings: ModelSettings) -> list[int]:
-    """The lower blocks that a block sees. Every new block sees the top of a base model."""
+    """The lower blocks that a block sees. To each, the top of a base model is more features."""
     own = range(n_base, n_base + level)
     return [*range(n_base)[-1:], *(own if settings.lower == "all" else own[-1:])]
 

@@ -15,7 +15,7 @@ def require_fit(
         settings.lower_context
     )
     inputs = len(settings.context) * n_features + lower * (
-        outputs if settings.passes == "outputs" else n_labels
+        n_labels if settings.passes == "posteriors" else outputs
     )
     weights = inputs * width + (settings.layers - 1) * units * width + units * outputs
     needs = {
