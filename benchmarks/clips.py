@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from clip_peers import examples, fit_svc, pooled
+from clip_peers import examples, fit_svc, pooled_audio
 from keyword_search import recall_at_ten_false_alarms
 from measuring import data_root
 
@@ -109,9 +109,7 @@ def few(data: Path, split: str, base: str) -> None:
     known = [u for u in source.split(split) if u.segments[0].label in words]
     unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
     audio = [in_room(u, rng) for u in known + unheard]
-    vectors = [
-        pooled(trained["tuned"][0].features(x, RATE), task.speech.front_end.settings) for x in audio
-    ]
+    vectors = pooled_audio(task, audio)
     answers = {
         "SVC": [
             (label if label in words else None, 1.0) for label in fit_svc(task).predict(vectors)

@@ -15,7 +15,7 @@ from dsn_speech.recipe import load_recipe
 
 # Each row adds its change to all those above it.
 ABLATION = {
-    "paper": "preset=paper width=256 blocks=3 iterations=12 early_stop=false",
+    "paper": "preset=paper width=256 blocks=3 iterations=10 early_stop=false",
     "W by minibatch": "fit=minibatch epochs=3 learning_rate=0.01",
     "softmax readout": "readout=softmax",
     "pass up label posteriors": "passes=posteriors",
@@ -27,17 +27,17 @@ ABLATION = {
 # The sigmoid DSNs have as many parameters as the rows above them, counting the kernel's fixed W.
 FAMILY = {
     "paper, W left random": f"{ABLATION['paper']} iterations=0",
-    "tensor": "preset=tensor width=40 blocks=3 iterations=12",
-    "sigmoid, as large as the tensor": "preset=paper width=108 blocks=3 iterations=12",
+    "tensor": "preset=tensor width=40 blocks=3 iterations=10",
+    "sigmoid, as large as the tensor": "preset=paper width=108 blocks=3 iterations=10",
     "kernel": "preset=kernel width=1024 blocks=3",
-    "sigmoid, as large as the kernel": "preset=paper width=1024 blocks=3 iterations=3",
+    "sigmoid, as large as the kernel": "preset=paper width=1024 blocks=3 iterations=2",
 }
-TENTH = "corpus.train_share=0.1"
+TENTH = "corpus.train_share=0.1 labels.state_labels=thirds"
 
 
 def ridge_on_x(corpus: Path) -> float:
     """The dev frame state error of ridge regression on the same 11 frames."""
-    recipe = load_recipe("librispeech-paper", [TENTH])
+    recipe = load_recipe("librispeech-paper", TENTH.split())
     data, sets = set_up(recipe, corpus).task.data, []
     for frames in filter(None, (data.train, data.dev)):
         index = torch.cat([*frames.chunks(len(frames))])

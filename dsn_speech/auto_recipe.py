@@ -10,10 +10,14 @@ from typing import Any
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import read_corpus
 from dsn_speech.corpora.recordings import extent
+from dsn_speech.heard import any_heard
+from dsn_speech.model_file import load_model
 from dsn_speech.recipe import Recipe, build_recipe
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 _RATE_SAMPLE = 50
+# Under this many labelled minutes, stacking on the English model beats starting afresh.
+_LITTLE = 30
 
 
 def choose_recipe(
@@ -44,16 +48,16 @@ def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
     if corpus.task == "clips":
         values["features"]["normalise"] = "peak"
         return values | _for_clips(minutes)
-    values |= _for_phones(minutes, len({u.speaker for u in corpus.utterances}))
-    return values | {"augment": {}} if asked.features.kind == "npy" else values
+    if base is None and minutes < _LITTLE and rate >= 16000 and asked.features == FeatureSettings():
+        # Not if it was trained on these very recordings, which would flatter the score.
+        values["base"] = "" if any_heard(load_model("english"), corpus.utterances) else "english"
+    return values | _for_phones(minutes)
 
 
-def _for_phones(minutes: float, speakers: int) -> dict[str, Any]:
+def _for_phones(minutes: float) -> dict[str, Any]:
     """Little data needs heavy noise: a block that learns train by heart leaves the next nothing."""
-    small = minutes < 30
+    small = minutes < _LITTLE
     return {
-        # Other speeds stand in for other voices. On one voice they only blur its phones.
-        "augment": {"copies": 2 if speakers > 2 and minutes < 90 else 0},
         "model": {
             "width": 256 if minutes < 10 else 384 if small else 512,
             "blocks": 5,

@@ -1,6 +1,5 @@
 """Scoring a stored model on a labelled corpus."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import NoLabelsError, cut_long_recordings, read_corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
+from dsn_speech.heard import unheard
 from dsn_speech.model import Model
 from dsn_speech.phone_sets import CMU, is_arpabet, to_cmu
 from dsn_speech.progress import QUIET, Progress
@@ -17,7 +17,6 @@ from dsn_speech.scoring import Scores
 from dsn_speech.settings import CorpusSettings
 from dsn_speech.tasks.clips import score_clips
 from dsn_speech.tasks.phone_scores import score_phones
-from dsn_speech.tasks.task import heard_spans
 from dsn_speech.tasks.vectors import VectorTask
 
 
@@ -79,27 +78,14 @@ def _summary(model: Model, scores: Scores, notes: list[str]) -> dict[str, Any]:
 
 def _leave_out_heard(corpus: Corpus, model: Model) -> bool:
     """False, with nothing left out, if the model was trained or tuned on all of it."""
-    heard = defaultdict(list)
-    for key, start, end in model.heard.tolist():
-        heard[key].append((start / 1000, end / 1000))
-    fresh, touched = [], []
-    for u, (key, _, _) in zip(
-        corpus.utterances, heard_spans(corpus.utterances, {}).tolist(), strict=True
-    ):
-        segments = tuple(
-            s
-            for s in u.segments
-            if not any(a <= u.source.start + s.middle <= b for a, b in heard.get(key, ()))
-        )
-        if segments != u.segments:
-            touched.append(u.id)
-        if segments:
-            fresh.append(replace(u, segments=segments))
-    if fresh:
-        corpus.utterances = fresh
-        if touched:
-            corpus.left_out["recordings hold trained-on speech, which is not scored"] = touched
-    return bool(fresh)
+    fresh = unheard(model, corpus.utterances)
+    if not any(u.segments for u in fresh):
+        return False
+    for u, before in zip(fresh, corpus.utterances, strict=True):
+        if u != before:
+            corpus.left_out["recordings hold trained-on speech, which is not scored"].append(u.id)
+    corpus.utterances = [u for u in fresh if u.segments]
+    return True
 
 
 def _map_to_cmu(corpus: Corpus) -> None:

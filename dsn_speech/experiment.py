@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 import torch
 
@@ -18,6 +19,7 @@ from dsn_speech.corpora.survey import headlines, prepare
 from dsn_speech.errors import DsnError
 from dsn_speech.features import FrontEnd
 from dsn_speech.files import require_outside, write_json, write_text
+from dsn_speech.heard import any_heard
 from dsn_speech.model import Model
 from dsn_speech.model_file import load_model, model_path, save_model
 from dsn_speech.models.block import Block
@@ -36,13 +38,17 @@ from dsn_speech.training.memory import require_fit
 
 @dataclass(frozen=True)
 class Experiment:
-    """A recipe's data, ready to train on. `base` holds the frozen blocks of its base model."""
+    """A recipe's data, ready to train on. `base` is the model that it stacks on, if any."""
 
     recipe: Recipe
     task: Task
-    base: tuple[Block, ...]
+    base: Model | None
     runtime: Runtime
     progress: Progress
+
+    @property
+    def frozen(self) -> tuple[Block, ...]:
+        return self.base.network.blocks if self.base else ()
 
     def fingerprint(self) -> str:
         """The same only for the same recipe, corpus, seed, version and arithmetic."""
@@ -69,7 +75,7 @@ class Experiment:
             seed=self.recipe.seed,
             runtime=self.runtime,
             progress=self.progress,
-            growth=growth or Growth(self.base),
+            growth=growth or Growth(self.frozen),
             **options,
         )
 
@@ -86,6 +92,8 @@ class Experiment:
         """Finish the model on dev, and only then score it on test."""
         self.progress.begin("tuning on dev, then scoring", 3)
         model = self.task.finish(growth.stack(self.recipe.model), self.recipe.model.preset)
+        if self.base:
+            model = replace(model, heard=np.concatenate([self.base.heard, model.heard]))
         self.progress.step()
         dev = self.task.score(model, "dev")
         self.progress.step()
@@ -100,7 +108,7 @@ class Experiment:
             "precision": self.precision,
             "processes": self.runtime.ranks,
             "blocks": [asdict(report) for report in growth.reports],
-            "blocks_kept": len(model.network.blocks) - len(self.base),
+            "blocks_kept": len(model.network.blocks) - len(self.frozen),
             "dev": dev.summary(),
             "notes": self.task.notes,
             "versions": {
@@ -132,7 +140,7 @@ def set_up(
     """Read and check the corpus, unless it is given, and compute its features and targets."""
     if recipe.task == "vectors":
         return Experiment(
-            recipe, VectorTask(data, runtime, recipe.corpus.train_share), (), runtime, progress
+            recipe, VectorTask(data, runtime, recipe.corpus.train_share), None, runtime, progress
         )
     base = load_model(recipe.base) if recipe.base else None
     if base and base.front_end is None:
@@ -147,12 +155,18 @@ def set_up(
     )
     # The deltas and the window add a few frames to what the stack can see.
     prepare(corpus, recipe.corpus, guard=(reach + 10) * recipe.features.hop)
+    if base and any_heard(base, corpus.split("test")):
+        corpus.notes.append(
+            "The base model was trained on part of the test set, which flatters the score."
+        )
+    elif base:
+        corpus.notes.append(f"Stacked on the frozen blocks of {recipe.base}.")
     for line in headlines(corpus):
         progress.say(line)
     extra = background_clips(corpus, recipe.corpus.background) if recipe.task == "clips" else []
     speech = Speech.load(corpus, recipe, front_end, runtime, progress, extra)
     task: Task = ClipTask(speech) if recipe.task == "clips" else PhoneTask(speech, progress)
-    return Experiment(recipe, task, base.network.blocks if base else (), runtime, progress)
+    return Experiment(recipe, task, base, runtime, progress)
 
 
 def run(
@@ -178,10 +192,10 @@ def run(
             recipe.name, data, lambda f: overwrite or run_folder.is_free(f, fingerprint)
         )
     with run_folder.locked(folder) if first else nullcontext():
-        growth = Growth(experiment.base)
+        growth = Growth(experiment.frozen)
         if first:
             growth = run_folder.load_growth(
-                folder, experiment.base, fingerprint, overwrite=overwrite
+                folder, experiment.frozen, fingerprint, overwrite=overwrite
             )
         growth = run_folder.share_growth(growth, runtime)
         if growth.blocks:

@@ -174,7 +174,6 @@ _DEEP: dict[str, Any] = {
     "layers": 3,
     "context": (-12, -8, -5, -2, 0, 2, 5, 8, 12),
     "start_scale": 1.0,
-    "epochs": (5.0,),
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "tuned": {},
@@ -188,11 +187,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "hidden": "sigmoid",
         "start": "rbm",
         "rbm_epochs": 0.3,
-        "learning_rate": 8e-3,
+        "start_scale": 2.0,
+        "epochs": (6.0,),
+        "learning_rate": 0.01,
         "batch_size": 1024,
-        "weight_decay": 0.01,
+        "weight_decay": 0.02,
+        "input_noise": 0.2,
     },
-    "mlp": _DEEP | {"learning_rate": 2e-3},
+    "mlp": _DEEP
+    | {"epochs": (4.0,), "learning_rate": 2e-3, "input_noise": 0.4, "weight_decay": 0.15},
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +14,21 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import DEMO
 from dsn_speech.decoding.clips import ClipDecoder
 from dsn_speech.errors import DsnError
-from dsn_speech.feature_cache import Featured
+from dsn_speech.feature_cache import Featured, featurise
 from dsn_speech.inference import utterance_scores
 from dsn_speech.model import Model
 from dsn_speech.models.stack import Stack
 from dsn_speech.records import OTHER_SPEECH, QUIET_CLASS, Prediction, Segment, Source, Utterance
 from dsn_speech.runtime import Runtime
 from dsn_speech.scoring import NOTHING, Scored, Scores
-from dsn_speech.tasks.speech_finder import find_speech
+from dsn_speech.tasks.speech_finder import find_speech, level_meter
 from dsn_speech.tasks.task import Speech, about_set
 from dsn_speech.training.growth import Data
 
 _EMBEDDED_CLIPS = (30, 300)
 _MOST_BACKGROUND_CLIPS = 5000
 _ONE_IN_DEV = 8
+_FOR_EVER = 1e9
 
 
 def background_clips(corpus: Corpus, folder: str) -> list[Utterance]:
@@ -74,22 +75,17 @@ class ClipTask:
             tuple(sorted(own | {QUIET_CLASS, OTHER_SPEECH})),
             speech.recipe.labels.states,
         )
-        frames, words = {}, []
-        for name in speech.sets.keys() - {"test"}:
-            featured = speech.sets[name]
-            found = list(self._speech_in(featured))
-            words += [
-                sum(s.duration for s in spans) for spans in found if spans and name == "train"
-            ]
-            padded = (
-                [
-                    Segment(0, take.utterance.end * 2 + 10, QUIET_CLASS),
-                    *map(take.retimed, found[number % len(found)]),
-                ]
-                for number, take in enumerate(featured.takes)
-            )
-            frames[name] = featured.with_targets(padded, self.labels, self.states)
+        found = {name: self.speech_in(own) for name, own in speech.sets.items() if name != "test"}
+        frames = {}
+        for name, spoken in found.items():
+            over_quiet = ([Segment(0, _FOR_EVER, QUIET_CLASS), *segments] for segments in spoken)
+            frames[name] = speech.sets[name].with_targets(over_quiet, self.labels, self.states)
             self._join_background_states(frames[name].targets.numpy())
+        words = [
+            sum(s.duration for s in own)
+            for own in found["train"]
+            if own and own[0].label != OTHER_SPEECH
+        ]
         self.data = Data(frames["train"], frames.get("dev"), len(self.labels), self.states)
         hop, lengths = speech.front_end.settings.hop, [u.end for u in speech.corpus.split("train")]
         self._uncalibrated = ClipDecoder(
@@ -107,21 +103,16 @@ class ClipTask:
                 "so other words may be taken for these."
             )
 
-    def _speech_in(self, featured: Featured) -> Iterator[list[Segment]]:
-        """Where each original clip's class is heard. Its copies are noisier, so they follow it."""
-        frames = featured.frames
-        for take, rows in zip(
-            featured.takes, frames.features.rows.split(frames.lengths), strict=True
-        ):
-            label = take.utterance.segments[0].label
-            if take.copy:
-                return
-            spans = (
-                []
-                if label == QUIET_CLASS
-                else find_speech(rows.numpy(), self.speech.front_end.settings)
-            )
-            yield [Segment(start, end, label) for start, end in spans]
+    def speech_in(self, featured: Featured) -> list[list[Segment]]:
+        """Where each take's class is heard. Copies are noisier, so they follow their originals."""
+        originals = [take.utterance for take in featured.takes if not take.copy]
+        levels = featurise(originals, level_meter(self.speech.front_end.settings)).frames
+        found = []
+        for u, log_mel in zip(originals, levels.features.rows.split(levels.lengths), strict=True):
+            label = u.segments[0].label
+            spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), featured.hop)
+            found.append([Segment(start, end, label) for start, end in spans])
+        return [list(map(take.retimed, own)) for take, own in zip(featured.takes, cycle(found))]
 
     def _join_background_states(self, targets: np.ndarray) -> None:
         """Background has no beginning, middle or end."""

@@ -1,17 +1,17 @@
 """The interface through which a run or a benchmark uses any task."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from dsn_speech.corpora.corpus import Corpus, file_digest
+from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import Featured, featurise
 from dsn_speech.features import FrontEnd
+from dsn_speech.heard import heard_spans
 from dsn_speech.model import Model
 from dsn_speech.models.stack import Stack
 from dsn_speech.progress import Progress
@@ -95,23 +95,6 @@ class Speech:
             for path, digest in featured.digests.items()
         }
         return heard_spans([*self.corpus.split("train"), *self.corpus.split("dev")], known)
-
-
-def heard_spans(utterances: Sequence[Utterance], digests: Mapping[Path, str]) -> np.ndarray:
-    """(audio hash, start ms, end ms) of each utterance's labels."""
-    paths = dict.fromkeys(u.source.path for u in utterances)
-    keys = {path: int((digests.get(path) or file_digest(path))[:15], 16) for path in paths}
-    return np.array(
-        [
-            (
-                keys[u.source.path] + (u.source.channel or 0),
-                round(1000 * (u.source.start + u.segments[0].start)),
-                round(1000 * (u.source.start + u.segments[-1].end)),
-            )
-            for u in utterances
-        ],
-        np.int64,
-    ).reshape(-1, 3)
 
 
 def about_set(corpus: Corpus, split: str) -> dict[str, str]:
