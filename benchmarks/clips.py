@@ -106,15 +106,12 @@ def few(data: Path, split: str, base: str) -> None:
         task, trained = train_all(
             choose_recipe(Path(folder), CorpusSettings(), base)[0], Path(folder)
         )
+        svc = fit_svc(task)
     known = [u for u in source.split(split) if u.segments[0].label in words]
     unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
     audio = [in_room(u, rng) for u in known + unheard]
     vectors = pooled_audio(task, audio)
-    answers = {
-        "SVC": [
-            (label if label in words else None, 1.0) for label in fit_svc(task).predict(vectors)
-        ]
-    }
+    answers = {"SVC": [(label if label in words else None, 1.0) for label in svc.predict(vectors)]}
     for name, (classifier, _) in trained.items():
         answers[name] = [
             (said.label, said.probability or 0)

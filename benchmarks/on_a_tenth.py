@@ -50,7 +50,7 @@ def ridge_on_x(corpus: Path) -> float:
 
 def main() -> None:
     args = data_root(__doc__, parts="ablation,family")
-    variants = {}
+    variants: dict[str, str] = {}
     if "ablation" in args.parts:
         variants |= dict(zip(ABLATION, accumulate(ABLATION.values(), "{} {}".format), strict=True))
     if "family" in args.parts:

@@ -76,6 +76,8 @@ def _cut_short(path: Path | None) -> DsnError:
 
 
 def _header(path: Path) -> bytes:
+    if path.is_dir():
+        raise DsnError("is a folder. Give one recording.", path)
     if not path.is_file():
         raise DsnError("no such file. Check the path.", path)
     with path.open("rb") as file:
@@ -148,11 +150,19 @@ def read_blocks(audio: Source | Waveform) -> Iterator[np.ndarray]:
         if len(block):
             empty = False
             if channel is None and block.shape[1] > 1:
-                yield block @ np.full(block.shape[1], 1 / block.shape[1], np.float32)
+                yield _mix(block)
             else:
                 yield np.ascontiguousarray(block[:, min(channel or 0, block.shape[1] - 1)])
     if empty:
         raise DsnError("holds no samples in the span to read. Check the file and its times.", path)
+
+
+def _mix(block: np.ndarray) -> np.ndarray:
+    """The mean of the channels. One that mirrors the loudest is flipped, lest they cancel."""
+    products = block.T @ block
+    power = products.diagonal()
+    mirrored = products[power.argmax()] < -0.5 * np.sqrt(power) * np.sqrt(power.max())
+    return block @ (np.where(mirrored, -1, 1) / len(power)).astype(np.float32)
 
 
 def _channel_blocks(audio: Source | Waveform) -> Iterator[np.ndarray]:
@@ -210,7 +220,7 @@ def _m4a_blocks(path: Path, start: int, stop: int) -> Iterator[np.ndarray]:
                 container.seek((start - rate) * av.time_base // rate)
             place = None
             for frame in container.decode(audio=0):
-                place = round(frame.time * rate) if place is None else place
+                place = round((frame.time or 0) * rate) if place is None else place
                 for block in (out.to_ndarray().T for out in to_float.resample(frame)):
                     yield block[max(start - place, 0) : max(stop - place, 0)]
                     place += len(block)

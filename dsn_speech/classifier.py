@@ -19,7 +19,7 @@ from dsn_speech.formats.text import clean_label
 from dsn_speech.inference import BATCH_FRAMES, reduce_scores
 from dsn_speech.model import Model
 from dsn_speech.model_file import load_model
-from dsn_speech.phone_sets import CMU, CMU_TO_IPA, cmu_phone, silence_of
+from dsn_speech.phone_sets import CMU, CMU_TO_IPA, english_phone, silence_of
 from dsn_speech.records import Prediction, Segment, Source
 from dsn_speech.runtime import CPU, Runtime, choose_runtime
 from dsn_speech.threads import ahead
@@ -29,6 +29,8 @@ Audio = str | os.PathLike[str] | np.ndarray
 # Audio this many times longer than the training clips is searched, not given one label.
 _FAR_LONGER = 3
 _FIND_THRESHOLD = 0.5
+# The mean posterior along an alignment, under which it is more likely wrong than right.
+_POOR_FIT = 0.35
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ class Classifier:
         find: bool = False,
     ) -> Iterator[Prediction | DsnError]:
         """One result for each file, in order and in batches. A bad file yields its error."""
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         batch: list[_Recording | DsnError] = []
         frames = 0
         for future in ahead(self._read, (Source(Path(path)) for path in paths), _rough_seconds):
@@ -138,6 +141,8 @@ class Classifier:
             raise DsnError(
                 "alignment needs a phone model, and this one labels clips. Give another --model."
             )
+        if isinstance(phones, int):
+            raise DsnError("the phones come before the rate. Call align(audio, phones, rate).")
         numbers = [
             self._number(phone) for phone in (phones.split() if isinstance(phones, str) else phones)
         ]
@@ -156,14 +161,18 @@ class Classifier:
         except DsnError as error:
             raise DsnError(error.message, recording.blank.file or None) from None
         path = np.repeat([phone * states for _, _, phone in timed], [b - a for a, b, _ in timed])
-        return self._timed(recording, timed, path_posteriors(scores, path, states), decoder)
+        posteriors = path_posteriors(scores, path, states)
+        aligned = self._timed(recording, timed, posteriors, decoder)
+        if posteriors.mean() < _POOR_FIT:
+            return _noted(
+                aligned, "these phones fit the audio badly; check that they cover all of it"
+            )
+        return aligned
 
     def _number(self, phone: str) -> int:
         spellings = [clean_label(phone)]
         if CMU.issuperset(self.labels) or set(self.labels) <= set(CMU_TO_IPA.values()):
-            cmu = {ipa: name for name, ipa in CMU_TO_IPA.items()}.get(
-                spellings[0], cmu_phone(phone)
-            )
+            cmu = english_phone(spellings[0])
             spellings += [cmu, CMU_TO_IPA.get(cmu, cmu)]
         for spelling in spellings:
             if spelling in self.labels:
@@ -211,7 +220,7 @@ class Classifier:
         decoder = self.model.decoder
         if isinstance(decoder, ClipDecoder):
             return [
-                self._keywords(recording, posteriors, decoder, threshold)
+                self._keywords(recording, posteriors, decoder, threshold, find)
                 if find or len(posteriors) > _FAR_LONGER * decoder.clip_frames
                 else label_clip(recording.blank, posteriors, self.model, threshold or 0)
                 for recording, posteriors in zip(
@@ -279,10 +288,18 @@ class Classifier:
         posteriors: np.ndarray,
         decoder: ClipDecoder,
         threshold: float | None,
+        asked: bool,
     ) -> Prediction:
         lowest = _FIND_THRESHOLD if threshold is None else threshold
-        return self._with_segments(
+        found = self._with_segments(
             recording, [event for event in decoder.find(posteriors) if event[3] >= lowest]
+        )
+        return (
+            found
+            if asked
+            else _noted(
+                found, "far longer than the training clips, so it was searched for keywords"
+            )
         )
 
     def _with_segments(
@@ -316,6 +333,10 @@ def label_clip(
     return replace(
         blank, label=None if rejected else label, probability=probability, ranking=ranking
     )
+
+
+def _noted(prediction: Prediction, note: str) -> Prediction:
+    return replace(prediction, notes=(*prediction.notes, note))
 
 
 def _as_source(audio: Audio, rate: int | None) -> Source | Waveform:

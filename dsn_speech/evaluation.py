@@ -1,11 +1,12 @@
 """Scoring a stored model on a labelled corpus."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.layouts import NoLabelsError, cut_long_recordings, read_corpus
+from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
 from dsn_speech.heard import unheard
@@ -14,7 +15,7 @@ from dsn_speech.phone_sets import CMU, is_arpabet, to_cmu
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.runtime import CPU, Runtime
 from dsn_speech.scoring import Scores
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.settings import CorpusSettings, FeatureSettings
 from dsn_speech.tasks.clips import score_clips
 from dsn_speech.tasks.phone_scores import score_phones
 from dsn_speech.tasks.vectors import VectorTask
@@ -35,14 +36,10 @@ def evaluate(
             VectorTask(place, runtime).score(model, split if split in ("train", "dev") else "test"),
             [],
         )
-    how = model.front_end.settings, model.task, model.label_map
-    try:
-        corpus = read_corpus(place, settings, *how)
-    except NoLabelsError:
-        corpus = read_corpus(
-            place, replace(settings, pattern=settings.pattern or model.pattern), *how
-        )
+    corpus = _read_as_in_training(place, settings, model, model.front_end.settings)
     corpus.require_sound()
+    if split == "test" and not corpus.split("test"):
+        split = ""  # The run chose its own, and it is what the model has not heard.
     name = split or ("test" if corpus.split("test") else "all")
     if name != "all":
         corpus.utterances = corpus.split(name)
@@ -70,6 +67,24 @@ def evaluate(
     )
     scores.about["set"] = corpus.set_names.get(name, name)
     return _summary(model, scores, corpus.remarks())
+
+
+def _read_as_in_training(
+    place: Path, settings: CorpusSettings, model: Model, features: FeatureSettings
+) -> Corpus:
+    """Options that were not given are those of training, as far as they fit this corpus."""
+    if settings.empty == "auto" and (empty := model.reading.get("empty")) in ("silence", "ignore"):
+        settings = replace(settings, empty=cast(Any, empty))
+    trained = replace(
+        settings,
+        tier=settings.tier or model.reading.get("tier", ""),
+        pattern=settings.pattern or model.reading.get("pattern", ""),
+    )
+    with suppress(DsnError):
+        corpus = read_corpus(place, trained, features, model.task, model.label_map)
+        if trained == settings or not corpus.problems:
+            return corpus
+    return read_corpus(place, settings, features, model.task, model.label_map)
 
 
 def _summary(model: Model, scores: Scores, notes: list[str]) -> dict[str, Any]:

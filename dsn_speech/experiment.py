@@ -92,6 +92,8 @@ class Experiment:
         """Finish the model on dev, and only then score it on test."""
         self.progress.begin("tuning on dev, then scoring", 3)
         model = self.task.finish(growth.stack(self.recipe.model), self.recipe.model.preset)
+        reading = {key: getattr(self.recipe.corpus, key) for key in ("tier", "pattern", "empty")}
+        model = replace(model, reading=reading)
         if self.base:
             model = replace(model, heard=np.concatenate([self.base.heard, model.heard]))
         self.progress.step()

@@ -1,7 +1,7 @@
 """Features and targets as arrays, for use outside this package."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,11 +37,13 @@ def extract_features(
     path: str | os.PathLike[str],
     recipe: str | Recipe | None = None,
     *,
+    tier: str = "",
     splice: bool = False,
     progress: Progress = QUIET,
 ) -> FeatureArrays:
     """X and T of a recording or a corpus. With `splice`, each row holds its context window."""
     recipe = load_recipe(recipe) if isinstance(recipe, str) else recipe or Recipe()
+    recipe = replace(recipe, corpus=replace(recipe.corpus, tier=tier or recipe.corpus.tier))
     corpus, featured = _featured(Path(path), recipe, progress)
     labels, utterances = sorted(corpus.inventory or corpus.label_counts()), corpus.utterances
     frames = featured.with_targets([u.segments for u in utterances], labels, recipe.labels.states)

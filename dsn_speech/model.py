@@ -18,7 +18,7 @@ class Model:
     Attributes:
         fold: Labels to the classes that are scored.
         label_map: The --map that training used, which scoring repeats.
-        pattern: Its --pattern, for scoring clips whose labels are nowhere else.
+        reading: Its --tier, --pattern and --empty, which scoring falls back on.
         aligner: The network that re-aligned the state labels, if one did.
         heard: (audio hash, start ms, end ms) of what it was trained and tuned on, so that
             scoring can leave that out.
@@ -33,7 +33,7 @@ class Model:
     decoder: PhoneDecoder | ClipDecoder | None = None
     fold: Mapping[str, str] = field(default_factory=dict)
     label_map: Mapping[str, str] = field(default_factory=dict)
-    pattern: str = ""
+    reading: Mapping[str, str] = field(default_factory=dict)
     aligner: Stack | None = None
     heard: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
 

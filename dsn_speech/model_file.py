@@ -42,7 +42,7 @@ def save_model(model: Model, path: Path, *, half: bool = False) -> None:
         "states": model.states,
         "fold": dict(model.fold),
         "label_map": dict(model.label_map),
-        "pattern": model.pattern,
+        "reading": dict(model.reading),
         "network": pack_blocks(model.network.blocks, "network", arrays),
         "aligner": model.aligner and pack_blocks(model.aligner.blocks, "aligner", arrays),
         "front_end": model.front_end and asdict(model.front_end.settings),
@@ -131,8 +131,9 @@ def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
             FrontEnd(settings, mel, dct),
             _unpack_decoder(task, about["decoder"], arrays, len(labels), outputs),
         )
-    fold, label_map = (
-        {str(k): str(v) for k, v in about[name].items()} for name in ("fold", "label_map")
+    fold, label_map, reading = (
+        {str(k): str(v) for k, v in about[name].items()}
+        for name in ("fold", "label_map", "reading")
     )
     heard = arrays["heard"].reshape(-1, 3)
     return Model(
@@ -145,7 +146,7 @@ def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
         decoder,
         fold,
         label_map,
-        str(about["pattern"]),
+        reading,
         aligner,
         heard,
     )

@@ -16,7 +16,7 @@ from dsn_speech.feature_cache import compute
 from dsn_speech.features import FrontEnd
 from dsn_speech.files import require_new, write_bytes, write_npz, write_text
 from dsn_speech.formats.predictions import SUFFIXES, filled, timed, write_prediction
-from dsn_speech.formats.textgrid import read_textgrid, tier_segments
+from dsn_speech.formats.textgrid import PREDICTED, read_textgrid, tier_segments
 from dsn_speech.records import Prediction, Source
 from dsn_speech.settings import FeatureSettings
 
@@ -78,7 +78,15 @@ class Outputs:
             "posteriors": self.posteriors and self.posteriors / f"{name}.npz",
             "plot": self.plot,
         }
+        if self._is_file_name():
+            paths["labels"] = self.folder
         return {kind: path for kind, path in paths.items() if path}
+
+    def _is_file_name(self) -> bool:
+        """Whether --out is spelled like result.csv, and so is not meant as a folder."""
+        if not self.folder or self.folder.is_dir():
+            return False
+        return self.folder.suffix.lower() == SUFFIXES[self.kind].lower()
 
     def require_free(self, *, overwrite: bool) -> None:
         """Check every output before any work, so that a refusal leaves nothing half done."""
@@ -87,6 +95,12 @@ class Outputs:
         ):
             raise DsnError(
                 "this writes a file for each recording. Give a folder for them with --out DIR."
+            )
+        if self._is_file_name() and len(self.names) > 1:
+            raise DsnError(
+                "names one file, but each recording gets its own. Give a folder, "
+                "or leave out --out and redirect the output.",
+                self.folder,
             )
         if self.plot and (len(self.names) > 1 or self.plot.suffix.lower() != ".png"):
             raise DsnError(
@@ -101,8 +115,28 @@ class Outputs:
                     "Give another --out.",
                     self.folder,
                 )
+            if not self.fill and "labels" in paths:
+                self._require_not_annotation(paths["labels"], recording)
             for path in paths.values():
                 require_new(path, overwrite=overwrite)
+
+    def _require_not_annotation(self, path: Path, recording: Path) -> None:
+        """--overwrite is for stale predictions. It never replaces a user's own labels."""
+        if not path.exists():
+            return
+        if self.kind == "textgrid":
+            if not all(tier.name.startswith(PREDICTED) for tier in read_textgrid(path).tiers):
+                raise DsnError(
+                    "holds your own tiers, so it is never replaced. Give another --out; "
+                    "with --fill, the copies there keep your tiers.",
+                    path,
+                )
+        elif self.kind == "audacity" and path.parent.resolve() == recording.parent.resolve():
+            raise DsnError(
+                "lies beside its recording and may be your own labels, so it is never replaced. "
+                "Give another --out.",
+                path,
+            )
 
     def write(self, prediction: Prediction) -> list[Path]:
         recording = Path(prediction.file)
@@ -140,10 +174,9 @@ class Outputs:
         ]
         if not grids:  # Nothing in it is labelled yet.
             return write_prediction(prediction, "textgrid")
-        grid = read_textgrid(grids[0])
-        return filled(
-            grid, [s for s in tier_segments(grid, self.tier, grids[0]) if s.label], prediction
-        )
+        grid, trained = read_textgrid(grids[0]), self.classifier.model.reading.get("tier", "")
+        tier = self.tier or trained * any(own.name == trained for own in grid.tiers)
+        return filled(grid, [s for s in tier_segments(grid, tier, grids[0]) if s.label], prediction)
 
     def _picture(self, prediction: Prediction, posteriors: np.ndarray) -> bytes:
         from dsn_speech.report.plots import spectrogram
@@ -157,7 +190,14 @@ class Outputs:
             deltas=0,
             normalise="none",
         )
-        log_mel = compute(source, FrontEnd.design(settings)).numpy()
+        front_end = FrontEnd.design(settings)
+        log_mel = compute(source, front_end).numpy()
+        centres = front_end.mel.argmax(dim=0).numpy() * settings.sample_rate / settings.fft_size
         return spectrogram(
-            log_mel, posteriors[: len(log_mel)], self.classifier.labels, timed(prediction), hop
+            log_mel,
+            centres,
+            posteriors[: len(log_mel)],
+            self.classifier.labels,
+            timed(prediction),
+            hop,
         )

@@ -16,6 +16,9 @@ CMU_TO_IPA = _pairs(
     "zh=ʒ sil=sil"
 )
 CMU = frozenset(CMU_TO_IPA)
+_IPA_TO_CMU = {ipa: phone for phone, ipa in CMU_TO_IPA.items()} | _pairs(
+    "ə=ah ɐ=ah ɚ=er ɜ=er ɒ=aa əʊ=ow ʧ=ch ʤ=jh ɫ=l ɾ=t"
+)
 
 _CLOSURES = _pairs("bcl=b dcl=d gcl=g pcl=p tcl=t kcl=k")
 _BURSTS = {"dcl": ("d", "jh"), "tcl": ("t", "ch")}
@@ -46,6 +49,13 @@ def cmu_phone(label: str) -> str:
     plain = label.lower().rstrip("012")
     plain = _TO_CMU.get(plain, plain)
     return plain if plain in CMU else label
+
+
+def english_phone(label: str) -> str:
+    """Like `cmu_phone`, but IPA is understood too, without its length, stress and tie marks."""
+    return _IPA_TO_CMU.get(label.translate(dict.fromkeys(map(ord, "ː:ˈˌ\u0361")))) or cmu_phone(
+        label
+    )
 
 
 def is_arpabet(labels: Collection[str]) -> bool:

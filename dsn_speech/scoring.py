@@ -22,6 +22,7 @@ BOUNDARY_TOLERANCES_MS = (10, 20, 50)
 NOTHING = ""
 _CALIBRATION_BINS = 10
 _RESAMPLES = 2000
+_FEWEST_GROUPS = 3
 
 
 @dataclass(frozen=True)
@@ -86,16 +87,29 @@ def interval(
     groups: Mapping[str, Sequence[int]], minus: Mapping[str, Sequence[int]] | None = None
 ) -> list[float] | None:
     """A 95% bootstrap interval for an error rate, or for its paired difference from another."""
-    if len(groups) < 2:
-        return None
     errors, totals = np.array(list(groups.values()), float).T
     if minus is not None:
+        if len(groups) < _FEWEST_GROUPS:
+            return None
         errors = errors - [minus[name][0] for name in groups]
     rng, rates = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
         chosen = rng.integers(len(errors), size=len(errors))
         rates.append(100 * errors[chosen].sum() / max(totals[chosen].sum(), 1))
-    return np.percentile(rates, [2.5, 97.5]).tolist()
+    low, high = np.percentile(rates, [2.5, 97.5]).tolist()
+    if minus is not None:
+        return [low, high]
+    # A few groups can agree by luck. No score is surer than if its tokens were independent.
+    lowest, highest = _wilson(min(errors.sum(), totals.sum()), max(totals.sum(), 1))
+    return [min(low, lowest), max(high, highest)]
+
+
+def _wilson(errors: float, total: float) -> tuple[float, float]:
+    z = 1.96
+    centre, spread = errors + z * z / 2, z * (errors * (total - errors) / total + z * z / 4) ** 0.5
+    return float(100 * (centre - spread) / (total + z * z)), float(
+        100 * (centre + spread) / (total + z * z)
+    )
 
 
 def edit_pairs(reference: Sequence[str], hypothesis: Sequence[str]) -> list[tuple[str, str]]:

@@ -45,6 +45,7 @@ def test_features_match_librosa(kind):
         (lambda x: x + 0.1, RATE, 0),
         (lambda x: soxr.resample(x, RATE, 44100) + 0.1, 44100, 0),
         (lambda x: np.stack([np.zeros_like(x), x], axis=1), RATE, 0),
+        (lambda x: np.stack([x, -x], axis=1), RATE, 0),
         (lambda x: np.pad(x, 5 * RATE), RATE, 500),
         (
             lambda x: (
@@ -54,7 +55,15 @@ def test_features_match_librosa(kind):
             6000,
         ),
     ],
-    ids=["gain", "offset", "rate", "one channel", "zeros", "two minutes of near silence"],
+    ids=[
+        "gain",
+        "offset",
+        "rate",
+        "one channel",
+        "mirrored",
+        "zeros",
+        "two minutes of near silence",
+    ],
 )
 def test_what_does_not_change_the_speech_barely_changes_the_features(change, rate, skip):
     plain = FRONT_END([SPEECH])

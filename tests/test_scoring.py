@@ -30,6 +30,13 @@ def test_intervals_match_scipy_and_pairing_removes_what_speakers_share():
     ) == pytest.approx([2, 2])
 
 
+def test_two_utterances_that_agree_by_luck_do_not_make_a_narrow_interval():
+    expected = stats.binomtest(20, 52).proportion_ci(method="wilson")
+    assert interval({"a": [10, 26], "b": [10, 26]}) == pytest.approx(
+        [100 * bound for bound in expected], abs=0.01
+    )
+
+
 def test_calibration_of_an_overconfident_model():
     result = calibration([(0.9, n % 2 == 0) for n in range(100)])
     assert (result["error"], result["brier"], result["brier_of_constant"]) == pytest.approx(

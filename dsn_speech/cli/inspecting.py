@@ -81,7 +81,7 @@ def _print_survey(about: Mapping[str, Any]) -> None:
     ]
     print(plain("\n".join(lines)))
     totals = [
-        [name, str(about[key]), *(str(split[key]) for split in splits.values())]
+        [name, "", *(str(split[key]) for split in splits.values())]
         for name, key in (("(utterances)", "utterances"), ("(speakers)", "speakers"))
     ]
     counts = [

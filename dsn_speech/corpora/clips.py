@@ -37,7 +37,7 @@ def clip(name: str, source: Source, label: str, speaker: str = "", split: str = 
 
 def read_manifest_clips(corpus: Corpus, manifest: Path) -> None:
     names: Counter[str] = Counter()
-    for row in read_manifest(manifest):
+    for row in read_manifest(manifest, corpus.problems):
         with corpus.checking():
             split = split_named(row.split or manifest.stem)
             if row.split and not split:

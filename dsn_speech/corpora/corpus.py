@@ -29,6 +29,7 @@ class Corpus:
     layout: str = ""
     task: str = "phones"
     utterances: list[Utterance] = field(default_factory=list)
+    between_splits: list[Utterance] = field(default_factory=list)
     problems: list[DsnError] = field(default_factory=list)
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)

@@ -45,7 +45,9 @@ def read_corpus(
     if not place.exists():
         raise DsnError("no such folder. Check the path.", place)
     if place.is_file() and place.suffix.lower() not in _MANIFESTS:
-        raise DsnError(f"is a file. Give the corpus's folder. {_LAYOUTS}", place)
+        raise DsnError(
+            f"is a file. Give the corpus's folder, or save a spreadsheet as CSV. {_LAYOUTS}", place
+        )
     corpus = Corpus(place if place.is_dir() else place.parent)
     files = list(audio.walk(place))
     if features.kind == "npy":
@@ -61,7 +63,9 @@ def read_corpus(
             raise DsnError(f"holds no recordings. {_LAYOUTS}", place)
         wanted = f"labels for {task}" if task else "labels"
         raise NoLabelsError(
-            f"holds {len(recordings)} recordings but no {wanted}. {_LAYOUTS}", place
+            f"holds {len(recordings)} recordings but no {wanted} beside them, "
+            f"under the same names. {_LAYOUTS}",
+            place,
         )
     corpus.mapping = read_label_map(Path(settings.map)) if settings.map else dict(mapping or {})
     if corpus.mapping:
@@ -158,7 +162,7 @@ def _read_clips(
     manifests = [place] if place.is_file() else []
     for path in () if settings.pattern else tables:
         try:
-            read_manifest(path)
+            read_manifest(path, [])
             manifests.append(path)
         except DsnError as error:
             if error.line or (not in_folders and len(tables) == 1):

@@ -38,8 +38,8 @@ def assign_splits(corpus: Corpus, settings: CorpusSettings, guard: float) -> Non
         if split not in given:
             _carve(corpus, split, seconds)
     if corpus.task == "phones":
-        corpus.utterances = keep_apart(corpus.utterances, guard)
-        if (lost := seconds - sum(u.labelled_seconds for u in corpus.utterances)) > 0.01:
+        corpus.utterances, corpus.between_splits = keep_apart(corpus.utterances, guard)
+        if lost := sum(u.labelled_seconds for u in corpus.between_splits):
             corpus.notes.append(
                 f"{lost:.0f} labelled seconds are left out, to keep the splits {guard:.1f} s apart."
             )

@@ -34,12 +34,14 @@ def cut(utterance: Utterance, seconds: float) -> list[Utterance]:
     ]
 
 
-def keep_apart(utterances: Sequence[Utterance], guard: float) -> list[Utterance]:
+def keep_apart(
+    utterances: Sequence[Utterance], guard: float
+) -> tuple[list[Utterance], list[Utterance]]:
     """Drop labels until stretches of one recording in different splits are `guard` seconds apart.
 
-    The later stretch gives way, up to its next pause if one is near.
+    The later stretch gives way, up to its next pause if one is near. Returns (kept, dropped).
     """
-    kept: list[Utterance] = []
+    kept, dropped = [], []
     reached: dict[tuple[object, str], float] = {}
     splits = {u.split for u in utterances}
     for u in sorted(utterances, key=lambda u: u.start):
@@ -52,9 +54,10 @@ def keep_apart(utterances: Sequence[Utterance], guard: float) -> list[Utterance]
             pause = next(
                 (s.start for s in later if is_silence(s.label) and s.start < free + guard), free
             )
+            dropped.append(replace(u, segments=tuple(s for s in u.segments if s.start < pause)))
             if not (later := [s for s in later if s.start >= pause]):
                 continue
             u = replace(u, start=max(u.start, later[0].start - _MARGIN), segments=tuple(later))
         reached[u.source, u.split] = u.segments[-1].end
         kept.append(u)
-    return kept
+    return kept, dropped

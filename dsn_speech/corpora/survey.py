@@ -15,7 +15,6 @@ from dsn_speech.records import SPLITS
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 _RARE = 5
-_USUAL_GUARD = 1.0
 _LOOK_ALIKES = str.maketrans("ɡːˑǝ'’ˈаеорсху", "g::əʼʼʼaeopcxy")
 
 
@@ -42,7 +41,7 @@ def check(place: Path, settings: CorpusSettings) -> dict[str, Any]:
     whole = describe(corpus)
     if not corpus.problems:
         try:
-            prepare(corpus, settings, _USUAL_GUARD)
+            prepare(corpus, settings, guard=0)
         except DsnError as error:  # Sound, and fit to score a model on, but too small to train one.
             corpus.notes.append(f"It cannot be trained on: it {error.message}")
     after = describe(corpus)

@@ -1,6 +1,7 @@
 """Predictions as JSON, CSV, TextGrid, CTM and Audacity labels."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ SUFFIXES = {
     "audacity": ".txt",
 }
 COLUMNS = ("file", "start", "end", "label", "probability")
+_SLIVER = 0.06
 
 
 def timed(prediction: Prediction) -> Sequence[Segment]:
@@ -82,19 +84,29 @@ def _as_json(prediction: Prediction, top: int) -> dict[str, Any]:
 
 def filled(grid: TextGrid, labelled: Sequence[Segment], prediction: Prediction) -> str:
     """`grid` with its tiers unchanged, and predictions wherever `labelled` has none."""
-    taken, pieces, place = sorted(labelled, key=lambda s: s.start), [], 0
-    for segment in timed(prediction):
-        start = segment.start
-        while place < len(taken) and taken[place].start < segment.end:
-            pieces.append(replace(segment, start=start, end=taken[place].start))
-            start = max(start, taken[place].end)
-            if start > segment.end:
-                break
-            place += 1
-        pieces.append(replace(segment, start=start))
-    kept = [piece for piece in pieces if piece.duration > 1e-3]
+    taken, said, kept = sorted(labelled, key=lambda s: s.start), timed(prediction), []
+    starts, ends = [s.start for s in said], [s.end for s in said]
+    for start, end in zip(
+        [grid.start, *(s.end for s in taken)], [*(s.start for s in taken), grid.end], strict=True
+    ):
+        kept += _inside(said[bisect_right(ends, start) : bisect_left(starts, end)], start, end)
     added = _tiers(kept, grid.start, grid.end, [tier.name for tier in grid.tiers])
     return write_textgrid(replace(grid, tiers=grid.tiers + added))
+
+
+def _inside(segments: Sequence[Segment], start: float, end: float) -> list[Segment]:
+    """`segments` cut to a gap. A sliver of the labelled phone next door goes to its neighbour."""
+    pieces = [replace(s, start=max(s.start, start), end=min(s.end, end)) for s in segments]
+    kept = [
+        p
+        for p, s in zip(pieces, segments, strict=True)
+        if p.duration >= min(_SLIVER, s.duration / 2)
+    ]
+    if kept and pieces[0].start == start and kept[0].start < start + _SLIVER:
+        kept[0] = replace(kept[0], start=start)
+    if kept and pieces[-1].end == end and kept[-1].end > end - _SLIVER:
+        kept[-1] = replace(kept[-1], end=end)
+    return kept
 
 
 def _tiers(

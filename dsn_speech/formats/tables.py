@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,8 +38,11 @@ def _records(text: str, separator: str, path: Path) -> list[tuple[int, list[str]
     return [(line, row) for line, row in rows if any(row) and not row[0].startswith("# ")]
 
 
-def read_manifest(path: Path) -> list[ManifestRow]:
-    """Rows below the header, which is the first row that names a path and a label column."""
+def read_manifest(path: Path, problems: list[DsnError] | None = None) -> list[ManifestRow]:
+    """Rows below the header, which is the first row that names a path and a label column.
+
+    A bad row is added to `problems` if that is given, and otherwise raises.
+    """
     text = read_text(path)
     for separator in ",;\t|":
         if not re.search(
@@ -53,12 +56,27 @@ def read_manifest(path: Path) -> list[ManifestRow]:
                 if twice := [name for name in header if name and header.count(name) > 1]:
                     raise DsnError(f"has two {twice[0]} columns. Rename one.", path, line)
                 rows = [record for record in records[index + 1 :] if record[1] != cells]
-                return [_manifest_row(header, *row, path) for row in rows]
+                return list(_manifest_rows(header, rows, path, problems))
     raise DsnError(
         "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
         "'end' and 'split' are optional.",
         path,
     )
+
+
+def _manifest_rows(
+    header: list[str],
+    rows: list[tuple[int, list[str]]],
+    path: Path,
+    problems: list[DsnError] | None,
+) -> Iterator[ManifestRow]:
+    for line, cells in rows:
+        try:
+            yield _manifest_row(header, line, cells, path)
+        except DsnError as error:
+            if problems is None:
+                raise
+            problems.append(error)
 
 
 def _manifest_row(header: list[str], line: int, cells: list[str], path: Path) -> ManifestRow:

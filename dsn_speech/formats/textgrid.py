@@ -124,6 +124,8 @@ def tier_segments(grid: TextGrid, name: str | None, path: Path) -> list[Segment]
         cause = f"has {len(found) or 'no'} interval tiers " + (
             f"named {name!r}" if name else "that could hold the labels"
         )
+        if any(tier.points and tier.name == name for tier in grid.tiers):
+            cause = f"{name!r} is a point tier, and labels need intervals"
         raise DsnError(
             f"{cause}. Choose a uniquely named one with --tier. Present: {present}.", path
         )

@@ -63,12 +63,13 @@ def error_against_time(rows: Sequence[Mapping[str, Any]]) -> bytes:
 
 def spectrogram(
     log_mel: np.ndarray,
+    centres: np.ndarray,
     posteriors: np.ndarray,
     labels: Sequence[str],
     segments: Sequence[Segment],
     hop: float,
 ) -> bytes:
-    """`log_mel` is (frames, bands) and `posteriors` (frames, labels). Likely labels get a row."""
+    """`log_mel` is (frames, bands), with the bands' `centres` in Hz. Likely labels get a row."""
     seconds = len(log_mel) * hop
     likely = np.argsort(-posteriors.max(axis=0), kind="stable")[:_MOST_POSTERIOR_ROWS]
     likely = likely[: max(2, int((posteriors.max(axis=0) > 0.3).sum()))]
@@ -86,7 +87,9 @@ def spectrogram(
         extent=(0, seconds, 0, log_mel.shape[1]),
         vmin=log_mel.max() - 14,
     )
-    top.set_ylabel("Mel band")
+    ticks = np.array([250, 500, 1000, 2000, 4000])
+    top.set_yticks(np.interp(ticks, centres, np.arange(len(centres)) + 0.5), ticks)
+    top.set_ylabel("Hz")
     shown = [s for s in segments if s.start < seconds]
     edges = sorted({time for s in shown for time in (s.start, s.end)})
     for axes in (top, middle):

@@ -130,7 +130,6 @@ class ClipTask:
             network,
             speech.front_end,
             label_map=speech.corpus.mapping,
-            pattern=speech.recipe.corpus.pattern,
             heard=speech.heard(),
         )
         known = [

@@ -94,7 +94,10 @@ class Speech:
             for featured in self.sets.values()
             for path, digest in featured.digests.items()
         }
-        return heard_spans([*self.corpus.split("train"), *self.corpus.split("dev")], known)
+        corpus = self.corpus
+        return heard_spans(
+            [*corpus.split("train"), *corpus.split("dev"), *corpus.between_splits], known
+        )
 
 
 def about_set(corpus: Corpus, split: str) -> dict[str, str]:

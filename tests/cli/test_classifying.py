@@ -104,7 +104,7 @@ def test_fill_keeps_every_tier_and_predicts_only_the_unlabelled(cli, phones, tmp
     original = write_textgrid(TextGrid(0, end, tiers)).encode("utf-16")
     wav.with_suffix(".TextGrid").write_bytes(original)
 
-    for refused in (["--fill", "--overwrite"], ["--format", "textgrid"]):
+    for refused in (["--fill", "--overwrite"], ["--format", "textgrid", "--overwrite"]):
         cli("classify", "mine", "--model", phones.folder, "--out", "mine", *refused, status=1)
     cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled")
 
@@ -116,7 +116,7 @@ def test_fill_keeps_every_tier_and_predicts_only_the_unlabelled(cli, phones, tmp
         (0, TRUTH[3].end),
         (TRUTH[9].start, TRUTH[9].end),
     ]
-    assert [label for a, b, label in predicted if label and b - a > 0.04] == [
+    assert [label for a, b, label in predicted if label] == [
         s.label for s in TRUTH[4:9] + TRUTH[10:]
     ]
     assert all(0 <= float(label) <= 1 for _, _, label in praat_intervals(copy, 4) if label)

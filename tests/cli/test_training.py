@@ -7,11 +7,12 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from support import SMALL, phone_corpus, sets, shared
+from support import SMALL, phone_corpus, sentence, sets, shared, write_audio
 
 from dsn_speech import run_folder
 from dsn_speech.corpora.layouts import DEMO
 from dsn_speech.formats.columns import read_phn
+from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.model_file import load_model
 from dsn_speech.scoring import edit_distance
 
@@ -196,6 +197,24 @@ def test_train_stacks_users_labels_on_another_model_and_they_stay_text(cli, phon
         4,
         results(tmp_path / "run")["frame_state_error"],
     )
+
+
+def test_evaluate_repeats_a_split_into_stretches_and_remembers_the_tier(cli, tmp_path):
+    samples, segments = sentence(np.random.default_rng(0), words=120)
+    end = segments[-1].end
+    tiers = tuple(interval_tier(name, segments, 0, end) for name in ("words", "IPA"))
+    wav = write_audio(tmp_path / "mine/a.wav", samples)
+    wav.with_suffix(".TextGrid").write_text(
+        write_textgrid(TextGrid(0, end, tiers)), encoding="utf-8"
+    )
+    assert (
+        "same speaker"
+        in cli(
+            "train", "mine", "--tier", "IPA", "--from", "none", "--out", "run", *sets(*SMALL)
+        ).out
+    )
+    again = json.loads(cli("evaluate", "mine", "--model", "run", "--json").out)
+    assert again["totals"] == results(tmp_path / "run")["totals"]
 
 
 def test_a_label_that_training_never_saw_is_an_error_and_is_listed(cli, phones, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from support import RATE, clip_corpus, shared, write_audio
 
 from dsn_speech.corpora.layouts import read_corpus
-from dsn_speech.corpora.survey import prepare
+from dsn_speech.corpora.survey import check, prepare
 from dsn_speech.errors import DsnError
 from dsn_speech.recipe import load_recipe
 from dsn_speech.settings import CorpusSettings, FeatureSettings
@@ -69,6 +69,8 @@ def test_a_manifest_gives_spans_speakers_and_splits(tmp_path):
             (u.source.start, u.end, u.segments[0].label) for u in prepared(place).split("test")
         ]
         assert found == [(10.5, 0.5, "x"), (11.5, 0.5, "y")]
+    (tmp_path / "list.csv").write_text("path,label\naudio/long.wav,x\nmissing.wav,y\nb.wav,\n")
+    assert sorted(p["line"] for p in check(tmp_path, CorpusSettings())["problems"]) == [3, 4]
     (tmp_path / "list.csv").write_text("path,label\naudio/long.wav,x\nmissing.wav,y\n")
     with pytest.raises(DsnError, match=r"list\.csv:3: .*missing\.wav: no such file"):
         prepared(tmp_path)
