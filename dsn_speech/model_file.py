@@ -1,7 +1,7 @@
 """The model file: one safetensors file with JSON metadata. docs/formats.md specifies it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,7 @@ from dsn_speech.errors import DsnError
 from dsn_speech.features import FrontEnd
 from dsn_speech.files import write_bytes
 from dsn_speech.model import Model
-from dsn_speech.models.block import Block, Layer
-from dsn_speech.models.hidden import HIDDEN_MAPS
-from dsn_speech.models.inputs import FEATURES, View
+from dsn_speech.models.packing import Arrays, pack_blocks, require, unpack_blocks
 from dsn_speech.models.stack import Stack
 from dsn_speech.settings import FeatureSettings
 
@@ -28,8 +26,6 @@ FORMAT_VERSION = 1
 ENGLISH = Path(__file__).parent / "data" / "english.safetensors"
 _KEY = "dsn_speech"
 _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
-
-Arrays = dict[str, np.ndarray]
 
 
 def save_model(model: Model, path: Path, *, half: bool = False) -> None:
@@ -102,18 +98,18 @@ def load_model(place: str | Path | None = None) -> Model:
 
 
 def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
-    _require(all(np.isfinite(array).all() for array in arrays.values()), "values are not finite")
+    require(all(np.isfinite(array).all() for array in arrays.values()), "values are not finite")
     task, labels, states = about["task"], tuple(map(str, about["labels"])), int(about["states"])
     network = Stack(unpack_blocks(about["network"], "network", arrays))
     aligner = (
         Stack(unpack_blocks(about["aligner"], "aligner", arrays)) if about["aligner"] else None
     )
     outputs, inputs = len(labels) * states, len(network.blocks[0].views[0].mean)
-    _require(
+    require(
         all(s.blocks[-1].n_outputs == outputs for s in (network, aligner or network)),
         "labels do not fit",
     )
-    _require(
+    require(
         task in ("phones", "clips", "vectors") and len(labels) <= limits.CLASSES + 2, "unknown task"
     )
     front_end, decoder = None, None
@@ -123,7 +119,7 @@ def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
             torch.from_numpy(arrays[f"front_end.{name}"]).float() for name in ("mel", "dct")
         )
         shapes = mel.shape, dct.shape[1] * (settings.deltas + 1)
-        _require(
+        require(
             settings.kind == "npy" or shapes == ((settings.fft_size // 2 + 1, len(dct)), inputs),
             "front end does not fit",
         )
@@ -158,7 +154,7 @@ def _unpack_decoder(
     if task == "clips":
         offset, slope = map(float, about["presence"])
         counts = [int(about[name]) for name in ("quiet", "other", "word_frames", "clip_frames")]
-        _require(
+        require(
             min(counts) >= 0 and max(counts[:2]) < labels and counts[2] < 1 << 23,
             "decoder does not fit",
         )
@@ -174,96 +170,8 @@ def _unpack_decoder(
             (offset, slope),
         )
     priors, bigram, calibration = (arrays[f"decoder.{name}"] for name in _DECODER_ARRAYS)
-    _require(
+    require(
         (priors.shape, bigram.shape, calibration.shape) == ((outputs,), (labels, labels), (4,)),
         "decoder does not fit",
     )
     return PhoneDecoder(priors, bigram, calibration, **{k: float(v) for k, v in about.items()})
-
-
-def pack_blocks(blocks: Sequence[Block], prefix: str, arrays: Arrays) -> list[dict[str, Any]]:
-    """Add the blocks' tensors to `arrays`, and return the rest as JSON values."""
-    described = []
-    for number, block in enumerate(blocks):
-        tensors: dict[str, torch.Tensor] = {}
-        for i, view in enumerate(block.views):
-            tensors |= {f"views.{i}.mean": view.mean, f"views.{i}.scale": view.scale}
-        layers = {f"layers.{i}": layer for i, layer in enumerate(block.layers)}
-        for name, layer in (layers | ({"head": block.head} if block.head else {})).items():
-            tensors |= {f"{name}.weight": layer.weight, f"{name}.bias": layer.bias}
-        arrays |= {f"{prefix}.{number}.{name}": tensor.numpy() for name, tensor in tensors.items()}
-        described.append(
-            {
-                "views": [{"source": view.source, "offsets": view.offsets} for view in block.views],
-                "hidden": block.hidden,
-                "layers": len(block.layers),
-                "head": block.head is not None,
-                "states": block.states,
-                "passes": block.passes,
-                "stride": block.stride,
-            }
-        )
-    return described
-
-
-def unpack_blocks(
-    described: Sequence[Mapping[str, Any]], prefix: str, arrays: Arrays
-) -> tuple[Block, ...]:
-    def pair(name: str, first: str = "weight", second: str = "bias") -> list[torch.Tensor]:
-        return [
-            torch.from_numpy(arrays[f"{prefix}.{name}.{part}"]).float() for part in (first, second)
-        ]
-
-    blocks = []
-    for n, about in enumerate(described):
-        views = tuple(
-            View(
-                int(view["source"]),
-                tuple(map(int, view["offsets"])),
-                *pair(f"{n}.views.{i}", "mean", "scale"),
-            )
-            for i, view in enumerate(about["views"])
-        )
-        layers = tuple(Layer(*pair(f"{n}.layers.{i}")) for i in range(about["layers"]))
-        head = Layer(*pair(f"{n}.head")) if about["head"] else None
-        blocks.append(
-            Block(
-                views,
-                about["hidden"],
-                layers,
-                head,
-                int(about["states"]),
-                about["passes"],
-                int(about["stride"]),
-            )
-        )
-        _check_last_block(blocks)
-    return tuple(blocks)
-
-
-def _check_last_block(blocks: Sequence[Block]) -> None:
-    block = blocks[-1]
-    _require(
-        block.passes in ("posteriors", "states", "outputs")
-        and 1 <= block.stride <= 6
-        and block.states >= 1
-        and block.n_outputs % block.states == 0,
-        "bad block",
-    )
-    widths = {FEATURES: len(blocks[0].views[0].mean)} | dict(
-        enumerate(b.n_estimates for b in blocks[:-1])
-    )
-    for view in block.views:
-        fits = view.mean.shape == view.scale.shape == (widths[view.source],)
-        _require(fits and max(map(abs, view.offsets)) <= 200, "inputs do not fit")
-    size = sum(view.width for view in block.views)
-    for layer in block.layers:
-        _require(layer.weight.shape == (size, *layer.bias.shape), "layers do not fit")
-        size = HIDDEN_MAPS[block.hidden].size(len(layer.bias))
-    square = ((block.n_outputs, block.n_outputs), (block.n_outputs,))
-    _require(not block.head or tuple(t.shape for t in block.head) == square, "head does not fit")
-
-
-def _require(condition: bool, otherwise: str) -> None:
-    if not condition:
-        raise ValueError(otherwise)

@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from dsn_speech.errors import DsnError
 from dsn_speech.files import require_new
-from dsn_speech.model_file import Arrays, pack_blocks, read_arrays, unpack_blocks, write_arrays
+from dsn_speech.model_file import read_arrays, write_arrays
 from dsn_speech.models.block import Block
+from dsn_speech.models.packing import Arrays, pack_blocks, unpack_blocks
 from dsn_speech.runtime import Runtime
 from dsn_speech.training.growth import Growth, Report
 

@@ -29,7 +29,8 @@ def _fields(line: str, path: Path, number: int) -> list[str]:
     separator = match["comma"] or match[2]
     if separator == "\t" and not line.startswith('"'):
         # Not a spreadsheet's quoting: in SAMPA a leading quote marks stress.
-        return line.split(maxsplit=2)
+        tabbed = [field.strip() for field in re.split(r"\t+", line, maxsplit=2)]
+        return tabbed if len(tabbed) == 3 else line.split(maxsplit=2)
     try:
         return [field.strip() for field in next(csv.reader([line], delimiter=separator))]
     except csv.Error as error:
@@ -40,7 +41,8 @@ def _rows(text: str, path: Path, shape: str) -> Iterator[tuple[int, str, str, st
     """(line, start, end, label) for each row below any title or header."""
     in_title = True
     for number, line in numbered_lines(text):
-        if line.startswith(("#", "\\")):  # A comment, or Audacity's frequency range.
+        # A comment (not a spreadsheet's #REF!), or Audacity's frequency range.
+        if re.match(r"#(?![A-Z/0]+[!?]|N/A)|\\", line):
             continue
         fields = _fields(line, path, number)
         timed = re.match(r'"?[-+.]?[0-9]', line) or (len(fields) > 2 and is_number(fields[1]))
@@ -85,7 +87,7 @@ def is_audacity(path: Path) -> bool:
 
     TIMIT's transcripts start with two times as well, but whole ones, with spaces between.
     """
-    pattern = r'^ *"?([0-9.,]+"?[\t;]|[0-9]+[.,][0-9]+"?[ ,]+)\s*"?[0-9]'
+    pattern = r'^ *"?([0-9][0-9.,eE+-]*"?[\t;]|[0-9]+[.,][0-9]+"?[ ,]+)\s*"?[0-9]'
     return re.search(pattern, read_text(path), re.MULTILINE) is not None
 
 

@@ -98,7 +98,7 @@ def _manifest_row(header: list[str], line: int, cells: list[str], path: Path) ->
         line,
         row["path"].replace("\\", "/"),
         clean_label(row["label"]),
-        clean_label(row.get("speaker", "")),
+        clean_label(row.get("speaker", "")).casefold(),  # "Ben" and "ben" must share a split.
         start or 0.0,
         end,
         row.get("split", ""),

@@ -70,6 +70,8 @@ def test_the_result_is_that_of_the_clean_file(saved, reader, text, way):
         (phn, "0 0.5 a\n", ":1: '0.5' is not a whole number"),
         (read_audacity, "0\t1,234.5\ta\n", ":1: '1,234.5' is not a time"),
         (read_audacity, "0\tnan\ta\n", ":1: 'nan' is not a time"),
+        (read_audacity, "0\t1 200,5\ta\n", ":1: '1 200,5' is not a time"),
+        (read_audacity, "#REF!\t1\ta\n1\t2\tb\n", ":1: '#REF!' is not a time"),
         (read_lab, "just a transcript\n", ":1: has no line of the form"),
         (manifest, "path,label,end\na.wav,x,1,5\n", ":2: has 4 cells under 3 headings"),
         (manifest, "a.wav,x\n", "no header row"),
@@ -79,6 +81,12 @@ def test_the_result_is_that_of_the_clean_file(saved, reader, text, way):
 def test_what_is_wrong_or_ambiguous_is_named(saved, reader, text, message):
     with pytest.raises(DsnError, match=message):
         reader(saved(text))
+
+
+def test_a_speaker_typed_in_two_cases_is_one_speaker(saved):
+    assert [
+        row.speaker for row in read_manifest(saved("path,label,speaker\na,x,Ben\nb,x,ben\n"))
+    ] == ["ben", "ben"]
 
 
 def test_a_transcript_is_not_taken_for_audacity_labels(saved):
