@@ -10,7 +10,7 @@ from dsn_speech.training.job import Job
 
 
 def blobs(count=600, seed=0, lengths=None):
-    """Three classes that no line separates."""
+    """Three classes that no line separates: the commonest is under half of the rows."""
     generator = torch.Generator().manual_seed(seed)
     rows = torch.randn(count, 4, generator=generator)
     targets = (rows[:, 0] * rows[:, 1] > 0).long() + (rows[:, :2].norm(dim=1) > 1.6).long()

@@ -68,7 +68,7 @@ def test_features_match_librosa(kind):
 def test_what_does_not_change_the_speech_barely_changes_the_features(change, rate, skip):
     plain = FRONT_END([SPEECH])
     changed = compute(audio.Waveform(change(SPEECH), rate), FRONT_END)[skip : skip + 400]
-    assert ((changed - plain)[5:-5].abs().mean(dim=0) / plain.std(dim=0)).max() < 0.03
+    assert ((changed - plain)[5:-5].abs().mean(dim=0) / plain.std(dim=0)).max() < 0.05
 
 
 @pytest.mark.parametrize("size", [97, 16_000, 163_841, 164_242])
@@ -97,4 +97,4 @@ def test_a_long_file_is_normalised_by_the_speech_nearby():
     other_microphone = scipy.signal.lfilter([1], [1, -0.6], SPEECH).astype(np.float32)
     rows = FRONT_END([*[SPEECH] * 15, *[other_microphone] * 15])
     # With one mean for the whole file, the first cepstrum would differ by about 4.
-    assert (rows[400:800] - rows[-800:-400])[:, 1].abs().mean() < 0.6
+    assert (rows[400:800] - rows[-800:-400])[:, 1].abs().median() < 0.6

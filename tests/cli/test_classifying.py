@@ -182,6 +182,6 @@ def test_the_ready_model_speaks_ipa_and_scores_other_phone_sets(cli):
         for line in cli("classify", wav, "--ipa", "--format", "ctm").out.splitlines()
     ][:3] == ["sil", "ʃ", "i"]
     assert " sh " in cli("align", wav, wav.with_suffix(".phn")).out
-    scored = json.loads(cli("evaluate", wav.parent, "--json").out)
-    assert (scored["utterances"], scored["unseen_labels"]) == (8, {})
-    assert scored["phone_error_rate"] < 45
+    scored = json.loads(cli("evaluate", wav.parents[1], "--json").out)
+    assert (scored["utterances"], scored["unseen_labels"]) == (96, {})
+    assert scored["phone_error_rate"] < 35.6

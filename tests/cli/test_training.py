@@ -367,7 +367,7 @@ def test_check_prints_json(cli, phones):
         (["--help"], {"torch", "numpy", "rich"}),
         (
             ["classify", DEMO / "test/nsh/ru_0009.opus"],
-            {"scipy", "librosa", "sklearn", "pydantic", "matplotlib"},
+            {"scipy", "librosa", "sklearn", "matplotlib"},
         ),
     ],
 )
