@@ -110,6 +110,15 @@ class Frames:
             mapped = np.memmap(file, dtype=np.float32, mode="r+", shape=shape)
         return Table(torch.from_numpy(mapped), bounds, stride)
 
+    def thinned(self, table: Table, stride: int) -> Table:
+        """Every `stride`th row of each utterance, from a table with a row for every frame."""
+        thin = self.new_table(table.rows.shape[1], stride)
+        utterance, place = self.locate(
+            torch.arange(len(thin.rows), device=self.device), thin.bounds
+        )
+        torch.index_select(table.rows, 0, table.bounds[utterance] + place * stride, out=thin.rows)
+        return thin
+
     def chunks(self, size: int) -> Iterator[Tensor]:
         """Every labelled frame once, in order, at most `size` at a time."""
         for start in range(0, len(self), _PAGE * _PAGES_AT_ONCE):

@@ -44,6 +44,8 @@ def save_model(model: Model, path: Path, *, half: bool = False) -> None:
         "front_end": model.front_end and asdict(model.front_end.settings),
         "decoder": model.decoder and asdict(model.decoder),
     }
+    if model.network.average > 1:
+        about["average"] = model.network.average
     if model.front_end:
         arrays["front_end.mel"] = model.front_end.mel.cpu().numpy()
         arrays["front_end.dct"] = model.front_end.dct.cpu().numpy()
@@ -100,13 +102,17 @@ def load_model(place: str | Path | None = None) -> Model:
 def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
     require(all(np.isfinite(array).all() for array in arrays.values()), "values are not finite")
     task, labels, states = about["task"], tuple(map(str, about["labels"])), int(about["states"])
-    network = Stack(unpack_blocks(about["network"], "network", arrays))
+    network = Stack(
+        unpack_blocks(about["network"], "network", arrays), int(about.get("average", 1))
+    )
+    require(1 <= network.average <= len(network.blocks), "no such blocks to average")
     aligner = (
         Stack(unpack_blocks(about["aligner"], "aligner", arrays)) if about["aligner"] else None
     )
     outputs, inputs = len(labels) * states, len(network.blocks[0].views[0].mean)
+    answering = (*network.blocks[-network.average :], (aligner or network).blocks[-1])
     require(
-        all(s.blocks[-1].n_outputs == outputs for s in (network, aligner or network)),
+        all(block.n_outputs == outputs for block in answering),
         "labels do not fit",
     )
     require(

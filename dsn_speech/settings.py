@@ -108,6 +108,7 @@ class ModelSettings(Settings):
     fit: Literal["minibatch", "full-batch"] = "minibatch"
     blocks: int = _ranged(6, 1, 64)
     early_stop: bool = True
+    average: int = _ranged(1, 1, 64)
     layers: int = _ranged(1, 1, 16)
     width: tuple[int, ...] = _ranged((512,), 2, 65536)
     context: tuple[int, ...] = _ranged((-2, 0, 2), -200, 200)

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,18 @@ def test_saving_loses_nothing(name, tmp_path):
     np.testing.assert_equal(
         read_arrays(tmp_path / "again"), read_arrays(STORED / f"{name}.safetensors")
     )
+
+
+def test_an_averaged_stack_is_saved_whole(tmp_path):
+    model = load_model(STORED / "tuned.safetensors")
+    for average in (2, 9):
+        save_model(
+            replace(model, network=replace(model.network, average=average)), tmp_path / str(average)
+        )
+    assert load_model(tmp_path / "2").network.average == 2
+    assert outputs(tmp_path / "2") != outputs(STORED / "tuned.safetensors")
+    with pytest.raises(DsnError, match="no such blocks"):
+        load_model(tmp_path / "9")
 
 
 def test_a_cut_foreign_or_later_file_is_a_clear_error(tmp_path):

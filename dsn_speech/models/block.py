@@ -69,14 +69,13 @@ class Block:
             rows = HIDDEN_MAPS[self.hidden].forward(layer(rows))
         return self.layers[-1](rows)
 
-    def logits(self, rows: Tensor) -> Tensor:
-        outputs = self.outputs(rows)
+    def logits(self, outputs: Tensor) -> Tensor:
         return (self.head(outputs) if self.head else outputs).float()
 
-    def estimates(self, rows: Tensor) -> Tensor:
+    def estimates(self, outputs: Tensor) -> Tensor:
         if self.passes == "outputs":
-            return self.outputs(rows)
-        posteriors = self.logits(rows).softmax(dim=1)
+            return outputs
+        posteriors = self.logits(outputs).softmax(dim=1)
         if self.passes == "states":
             return posteriors.sqrt_()
         by_state = [posteriors[:, state :: self.states] for state in range(self.states)]

@@ -1,6 +1,6 @@
 """A stack of frozen blocks, and running it over frames."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -14,7 +14,10 @@ from dsn_speech.runtime import CPU, Runtime
 
 @dataclass(frozen=True)
 class Stack:
+    """Its answer is the mean of the logits of the top `average` blocks."""
+
     blocks: tuple[Block, ...]
+    average: int = 1
 
     @property
     def n_parameters(self) -> int:
@@ -33,11 +36,20 @@ class Stack:
         """(frames, outputs) on the CPU. Always float32, so results do not follow the hardware."""
         runtime = replace(runtime, dtype=torch.float32)
         frames = replace(frames.working_copy(runtime.device), scratch=None)
-        top = self.blocks[-1].to(runtime)
-        store_estimates(self.blocks[:-1], [view.source for view in top.views], frames, runtime)
-        out = Table(torch.empty(len(frames), top.n_outputs), frames.features.bounds)
-        _fill(out, lambda rows: top.logits(rows).log_softmax(dim=1), top, frames, runtime)
-        return out.rows
+        first = len(self.blocks) - self.average
+        top = [block.to(runtime) for block in self.blocks[first:]]
+        sources = {view.source for block in top for view in block.views}
+        store_estimates(self.blocks[:first], sources, frames, runtime)
+        total = torch.zeros(len(frames), top[-1].n_outputs)
+        for number, block in enumerate(top, start=first):
+            passed = frames.new_table(block.n_estimates, 1) if number in sources else None
+            for span, outputs in _outputs(block, frames.features, frames, runtime):
+                total[span] += block.logits(outputs).cpu()
+                if passed:
+                    passed.rows[span] = block.estimates(outputs)
+            if passed:
+                frames.estimates[number] = frames.thinned(passed, block.stride)
+        return total.div_(self.average).log_softmax(dim=1)
 
 
 def store_estimates(
@@ -48,9 +60,10 @@ def store_estimates(
     A frozen block runs once: those already run on these frames are skipped.
     """
     for number in range(max(frames.estimates, default=-1) + 1, len(blocks)):
-        block = blocks[number]
+        block = blocks[number].to(runtime)
         table = frames.new_table(block.n_estimates, block.stride)
-        _fill(table, block.to(runtime).estimates, block, frames, runtime)
+        for span, outputs in _outputs(block, table, frames, runtime):
+            table.rows[span] = block.estimates(outputs)
         needed = {
             *sources,
             *(view.source for later in blocks[number + 1 :] for view in later.views),
@@ -59,17 +72,14 @@ def store_estimates(
         frames.estimates = {k: tables[k] for k in tables.keys() & needed}
 
 
-def _fill(
-    table: Table,
-    compute: Callable[[Tensor], Tensor],
-    block: Block,
-    frames: Frames,
-    runtime: Runtime,
-) -> None:
+def _outputs(
+    block: Block, table: Table, frames: Frames, runtime: Runtime
+) -> Iterator[tuple[slice, Tensor]]:
+    """Chunks of the block's outputs, at the frames that `table` has rows for."""
     count = len(table.rows)
     size = min(count, runtime.chunk_rows(block.widest))
     reader = InputReader(block.views, frames, size, runtime)
     for start in range(0, count, size):
         index = torch.arange(start, min(start + size, count), device=frames.device)
         utterance, place = frames.locate(index, table.bounds)
-        table.rows[start : start + size] = compute(reader.at(utterance, place * table.stride))
+        yield slice(start, start + size), block.outputs(reader.at(utterance, place * table.stride))

@@ -59,12 +59,18 @@ class PhoneTask:
         self._untuned = PhoneDecoder.count(counts.cpu().numpy(), sequences, len(self.labels))
 
     def _realign(self, aligner: Stack, frames: Frames, featured: Featured) -> None:
-        scores = chain.from_iterable(utterance_scores(aligner, frames, self.speech.runtime))
-        for take, own, targets in zip(
-            featured.takes, scores, frames.targets.split(frames.lengths), strict=True
-        ):
-            spans = [frame_span(s, featured.hop, take.first, len(own)) for s in _segments(take)]
-            targets.numpy()[:] = realign_states(own, targets.numpy(), spans, self.states)
+        """Phones of one length are searched together, so a whole batch goes in at once."""
+        takes, remaining = iter(featured.takes), frames.targets.numpy()
+        for batch in utterance_scores(aligner, frames, self.speech.runtime):
+            spans, count = [], 0
+            for scores, take in zip(batch, takes, strict=False):
+                own = (
+                    frame_span(s, featured.hop, take.first, len(scores)) for s in _segments(take)
+                )
+                spans += [(count + start, count + stop) for start, stop in own]
+                count += len(scores)
+            targets, remaining = remaining[:count], remaining[count:]
+            targets[:] = realign_states(np.concatenate(batch), targets, spans, self.states)
 
     def finish(self, network: Stack, preset: str) -> Model:
         speech, dev = self.speech, self.speech.sets["dev"]

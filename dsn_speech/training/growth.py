@@ -56,7 +56,8 @@ class Growth:
 
     def stack(self, settings: ModelSettings) -> Stack:
         kept = self.blocks[:-1] if settings.early_stop and self.stalled else self.blocks
-        return Stack((*self.base, *kept))
+        # The first block sees no estimates, and is too weak to be averaged in.
+        return Stack((*self.base, *kept), max(1, min(settings.average, len(kept) - 1)))
 
 
 def grow(
@@ -145,7 +146,7 @@ def _error(block: Block, frames: Frames, index: Tensor, runtime: Runtime) -> flo
     block, size = block.to(runtime), min(len(index), runtime.chunk_rows(block.widest))
     reader = InputReader(block.views, frames, size, runtime)
     wrong = sum(
-        (block.logits(reader(part)).argmax(dim=1) != reader.targets(part)).sum()
+        (block.logits(block.outputs(reader(part))).argmax(dim=1) != reader.targets(part)).sum()
         for part in index.split(size)
     )
     return 100 * int(wrong) / len(index)

@@ -1,6 +1,8 @@
 import math
+from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from numerical import blobs
 from scipy.spatial.distance import cdist
@@ -8,12 +10,19 @@ from scipy.spatial.distance import cdist
 from dsn_speech.frames import Frames
 from dsn_speech.inference import reduce_scores
 from dsn_speech.models.hidden import Fourier
+from dsn_speech.models.stack import Stack
 from dsn_speech.runtime import CPU
 from dsn_speech.settings import preset
 from dsn_speech.training.growth import Data, grow
 
 SETTINGS = preset(
-    "tuned", width=(8,), blocks=3, context=(-2, 0, 1), lower_context=(-5, 0, 4), lower_stride=3
+    "tuned",
+    width=(8,),
+    blocks=3,
+    average=2,
+    context=(-2, 0, 1),
+    lower_context=(-5, 0, 4),
+    lower_stride=3,
 )
 
 
@@ -39,6 +48,18 @@ def test_an_utterance_scores_the_same_alone_and_in_any_batch():
         network.log_posteriors(Frames.of(rows)) for rows in frames.features.rows.split(lengths)
     ]
     torch.testing.assert_close(network.log_posteriors(frames), torch.cat(alone))
+
+
+@pytest.mark.parametrize("lower", ["last", "all"])
+def test_averaging_equals_the_mean_of_the_shorter_stacks(lower):
+    settings, frames = (
+        replace(SETTINGS, blocks=4, average=9, lower=lower),
+        blobs(50, lengths=[1, 8, 41]),
+    )
+    network = grow(Data(blobs(), None, 3), settings).stack(settings)
+    alone = [Stack(network.blocks[:depth]).log_posteriors(frames) for depth in (2, 3, 4)]
+    assert not torch.allclose(alone[0], alone[2], atol=0.01)
+    torch.testing.assert_close(network.log_posteriors(frames), (sum(alone) / 3).log_softmax(dim=1))
 
 
 def test_windows_lose_and_double_nothing():
