@@ -81,6 +81,7 @@ def _for_clips(minutes: float) -> dict[str, Any]:
         },
         "model": {
             "blocks": 3,
+            "average": 2,
             "width": width,
             "epochs": epochs,
             "context": [-3, 0, 3],

@@ -24,7 +24,7 @@ from dsn_speech.errors import DsnError
 from dsn_speech.features import Excerpt, FrontEnd
 from dsn_speech.files import atomic
 from dsn_speech.frames import Frames
-from dsn_speech.perturb import draw_timing, perturb
+from dsn_speech.perturb import change_voice, draw_timing, perturb
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.records import Segment, Source, Utterance, frame_at
 from dsn_speech.settings import AugmentSettings
@@ -154,9 +154,12 @@ def _rows(
         dice = _dice(u, digests, copy)
         samples = perturb(audio.read_samples(stretch, rate), rate, augment, dice)
         excerpt = Excerpt(dice.random(), float(np.exp(dice.uniform(*np.log(_EXCERPT_SECONDS)))))
-        return [
+        rows = (
             front_end([samples], excerpt if dice.random() < augment.excerpt else None).cpu().numpy()
-        ]
+        )
+        if augment.voice:
+            rows = change_voice(rows, front_end.settings.deltas, augment.voice, dice)
+        return [rows]
 
     def seconds(group: list[Take]) -> float:
         return group[-1].utterance.end - group[0].utterance.start * bool(group[0].copy)

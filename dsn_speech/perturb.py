@@ -1,4 +1,4 @@
-"""Perturbed copies of a recording: other speeds, rooms, microphones and gains."""
+"""Perturbed copies of a recording: other speeds, voices, rooms, microphones and gains."""
 
 from functools import cache
 
@@ -11,6 +11,7 @@ _NOISE_SAMPLES = 1 << 19
 _NOISE_SLOPES = (0.0, 0.5, 1.0, 1.5, 2.0)
 _QUIETEST_GAIN_DB = -30.0
 _LONGEST_ECHO_SECONDS = 0.5
+_VOICE_SHIFT = 0.7
 
 
 def draw_timing(settings: AugmentSettings, rng: np.random.Generator) -> tuple[float, float]:
@@ -41,6 +42,22 @@ def perturb(
             np.round(samples * np.float32(peak / (np.abs(samples).max(initial=0) + 1e-9))) / 32768
         )
     return samples
+
+
+def change_voice(
+    rows: np.ndarray, deltas: int, amount: float, rng: np.random.Generator
+) -> np.ndarray:
+    """A random affine map of a recording's features, as speakers roughly differ by one.
+
+    Each coefficient gets a mix of the others, of about `amount` times its own deviation.
+    """
+    orders = rows.reshape(len(rows), deltas + 1, -1)
+    spread = orders[:, 0].std(axis=0) + 1e-3
+    size = len(spread)
+    mix = np.eye(size) + amount / size**0.5 * rng.standard_normal((size, size))
+    changed = orders.reshape(-1, size) @ (mix * spread / spread[:, None]).astype(np.float32)
+    changed[:: deltas + 1] += _VOICE_SHIFT * amount * spread * rng.standard_normal(size)
+    return changed.reshape(rows.shape)
 
 
 def _loudness(samples: np.ndarray, rate: int) -> float:

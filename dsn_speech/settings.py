@@ -89,6 +89,7 @@ class AugmentSettings(Settings):
 
     copies: int = _ranged(0, 0, 100)
     speed: float = _ranged(0.1, 0, 0.5)
+    voice: float = _ranged(0.0, 0, 1)
     padding: float = _ranged(0.0, 0, 5)
     noise: float = _ranged(0.0, 0, 1)
     noise_snr: tuple[float, float] = _ranged((10.0, 40.0), -10, 100)
