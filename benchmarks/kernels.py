@@ -19,7 +19,7 @@ from dsn_speech.settings import preset
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
-from dsn_speech.training.ridge import NormalEquations
+from dsn_speech.training.ridge import NormalEquations, spaced_rows
 
 FRAMES, VALUES, PHONES, STATES = 200_000, 39, 40, 120
 
@@ -71,7 +71,7 @@ def training_step(width: int, batch: int, runtime: Runtime) -> None:
 
 def gram_pass(units: int, runtime: Runtime) -> None:
     rows = runtime.chunk_rows(512)
-    hidden = torch.rand(rows, units, device=runtime.device)
+    hidden = spaced_rows(torch.empty(rows, device=runtime.device), units).uniform_()
     targets, sums = (
         torch.randint(STATES, (rows,), device=runtime.device),
         NormalEquations(units, STATES, runtime.device),
@@ -93,7 +93,9 @@ def main() -> None:
         print(f"skipped: {error}")
         return
     wide = Runtime(runtime.device)
-    sizes = [(512, 512), (1024, 1024)] + [(4096, 8192)] * (runtime.device.type == "cuda")
+    sizes = [(512, 512), (640, 512), (1280, 1024)] + [(4096, 8192)] * (
+        runtime.device.type == "cuda"
+    )
     for each in dict.fromkeys([runtime, wide]):
         for width, batch in sizes:
             training_step(width, batch, each)

@@ -1,5 +1,6 @@
 """Training time to a dev phone error rate on librispeech-phones: the DSN against the DBN and MLP.
 
+No model gets perturbed copies, which only pay at lower error rates.
 Each family runs several sizes and schedules to their end, and its fastest to reach a target counts.
 """
 
@@ -15,7 +16,12 @@ TRIALS = {
         f"{_QUICK} width=[256,384] blocks=3 epochs=[0.5,0.6,0.8]",
         f"{_QUICK} width=384 blocks=4 epochs=0.5",
     ],
-    "mlp": ["width=256 epochs=4", "width=384 epochs=2.5", "width=512 epochs=2"],
+    "mlp": [
+        "width=256 epochs=4",
+        "width=384 epochs=2.5",
+        "width=512 epochs=2",
+        "width=512 epochs=2.6",
+    ],
     "dbn": ["width=384 epochs=6", "width=512 epochs=4", "width=512 epochs=6"],
 }
 
@@ -24,7 +30,10 @@ def main() -> None:
     corpus = data_root(__doc__).data / "librispeech-phones"
     trials = [(name, variant) for name, variants in TRIALS.items() for variant in variants]
     results = dev_trials(
-        "librispeech", corpus, (f"preset={name} {variant}" for name, variant in trials)
+        "librispeech",
+        corpus,
+        (f"preset={name} {variant}" for name, variant in trials),
+        "augment.copies=0",
     )
     rows = []
     for (name, variant), result in zip(trials, results, strict=True):

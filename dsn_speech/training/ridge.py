@@ -17,6 +17,15 @@ from dsn_speech.training.job import Job
 from dsn_speech.training.parameters import Parameters
 
 _PANEL = 128
+_CACHE_LINE = 16
+
+
+def spaced_rows(like: Tensor, width: int) -> Tensor:
+    """An empty buffer with as many rows as `like`, and a gap after each.
+
+    Rows a power of two apart compete for the same cache sets, which slows H'H by a tenth.
+    """
+    return like.new_empty(len(like), width + _CACHE_LINE)[:, :width]
 
 
 class NormalEquations:
@@ -59,9 +68,12 @@ def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
     hidden = HIDDEN_MAPS[job.settings.hidden]
     units = hidden.size(len(lower.bias))
     sums = NormalEquations(units, job.n_outputs, job.runtime.device)
+    pre = None
     # Adding a chunk to the float64 sums costs units^2 whatever its size, so chunks stay long.
     for rows, targets in job.chunks(max(min(units, 512), len(lower.weight))):
-        sums.add(hidden.forward(lower(rows)), targets)
+        if pre is None or len(pre) != len(rows):
+            pre = spaced_rows(rows, len(lower.bias))
+        sums.add(hidden.forward(lower(rows, out=pre)), targets)
     upper, error = sums.solve(job.settings.ridge, job.runtime)
     return Layer(upper[:-1].contiguous(), upper[-1].contiguous()).to(job.runtime), error
 
