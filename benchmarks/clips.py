@@ -1,7 +1,8 @@
 """Clip accuracy and keyword search: the tuned DSN beside the DBN and an SVC.
 
---parts takes any of commands (with the keyword search), fsdd and few. For few, --split names the
-clips to score, and --base a model to stack on.
+--parts takes any of commands (with the keyword search), background (the same, with English speech
+as --background), fsdd and few. For few, --split names the clips to score, and --base a model to
+stack on.
 """
 
 import tempfile
@@ -40,10 +41,10 @@ def train_all(recipe: Recipe, corpus: Path) -> tuple[ClipTask, dict[str, tuple[C
     return shared.task, trained
 
 
-def commands(data: Path) -> None:
-    task, trained = train_all(
-        choose_recipe(data / "speech-commands", CorpusSettings(), "")[0], data / "speech-commands"
-    )
+def commands(data: Path, background: str = "") -> None:
+    recipe, _ = choose_recipe(data / "speech-commands", CorpusSettings(background=background), "")
+    task, trained = train_all(recipe, data / "speech-commands")
+    print(f"background: {background or 'none given'}")
     print(f"speech-commands, SVC: {fit_svc(task).score(*examples(task, 'test')):.1%}")
     for name, (classifier, results) in trained.items():
         calibration = {
@@ -134,9 +135,11 @@ def few(data: Path, split: str, base: str) -> None:
 
 
 def main() -> None:
-    args = data_root(__doc__, parts="commands,fsdd,few", split="test", base="")
+    args = data_root(__doc__, parts="commands,background,fsdd,few", split="test", base="")
     if "commands" in args.parts:
         commands(args.data)
+    if "background" in args.parts:
+        commands(args.data, str(args.data / "librispeech-phones/train"))
     if "fsdd" in args.parts:
         fsdd(args.data)
     if "few" in args.parts:
