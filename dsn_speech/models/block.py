@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dsn_speech.models.hidden import HIDDEN_MAPS
 from dsn_speech.models.inputs import View
+from dsn_speech.models.products import product
 from dsn_speech.runtime import Runtime
 
 
@@ -18,6 +19,8 @@ class Layer(NamedTuple):
     bias: Tensor
 
     def __call__(self, rows: Tensor, out: Tensor | None = None) -> Tensor:
+        if out is None:
+            return product(rows, self.weight, self.bias)
         return torch.addmm(self.bias, rows, self.weight, out=out)
 
     def to(self, runtime: Runtime) -> "Layer":

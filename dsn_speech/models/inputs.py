@@ -50,7 +50,9 @@ class InputReader:
         count = len(time)
         for table, offsets, raw, shift, scale, out in self._parts:
             rows = table.gather(utterance, time, offsets, out=raw[: count * len(offsets)])
-            torch.addcmul(shift, rows.to(out.device), scale, out=out[:count])
+            rows = rows.to(out.device)
+            # In place, then cast: with a narrower `out`, torch allocates a result at every call.
+            out[:count] = torch.addcmul(shift, rows, scale, out=rows)
         return self._out[:count]
 
     def targets(self, index: Tensor) -> Tensor:

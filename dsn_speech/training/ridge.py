@@ -12,6 +12,7 @@ from torch import Tensor
 from dsn_speech.errors import DsnError
 from dsn_speech.models.block import Layer
 from dsn_speech.models.hidden import HIDDEN_MAPS
+from dsn_speech.models.products import by_onednn, product
 from dsn_speech.runtime import Runtime
 from dsn_speech.training.job import Job
 from dsn_speech.training.parameters import Parameters
@@ -36,11 +37,12 @@ class NormalEquations:
         self._by_target = self._gram.new_zeros(n_outputs, units + 1)
 
     def add(self, hidden: Tensor, targets: Tensor) -> None:
-        # H'H is symmetric, so only the panels on and above its diagonal are formed.
+        # H'H is symmetric, so only the panels on and below its diagonal are formed.
         panel = _PANEL if hidden.device.type == "cpu" else 8 * _PANEL
-        for start in range(0, hidden.shape[1], panel):
-            rows = slice(start, start + panel)
-            self._gram[rows, start:] += hidden[:, rows].T @ hidden[:, start:]
+        units = hidden.T.contiguous() if by_onednn(hidden) else hidden.T
+        for start in range(0, len(units), panel):
+            span = slice(start, start + panel)
+            self._gram[start:, span] += product(units[start:], units[span].T)
         sums = hidden.new_zeros(len(self._by_target), hidden.shape[1])
         if hidden.device.type == "cpu":
             sums.index_add_(0, targets, hidden)
@@ -54,12 +56,12 @@ class NormalEquations:
         cross = runtime.total(self._by_target).T
         gram = self._gram.new_zeros(len(cross), len(cross))
         gram[:-1, :-1] = runtime.total(self._gram)
-        gram[:, -1] = cross.sum(dim=1)  # Each row of T sums to one.
+        gram[-1] = cross.sum(dim=1)  # Each row of T sums to one.
         gram.diagonal().add_(ridge)
-        factor, failed = torch.linalg.cholesky_ex(gram, upper=True)
+        factor, failed = torch.linalg.cholesky_ex(gram)
         if failed:
             raise DsnError("the closed-form solve is singular. Raise model.ridge.")
-        upper = torch.cholesky_solve(cross, factor, upper=True)
+        upper = torch.cholesky_solve(cross, factor)
         return upper, float(cross[-1].sum() - (upper * cross).sum())
 
 
@@ -71,7 +73,7 @@ def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
     pre = None
     # Adding a chunk to the float64 sums costs units^2 whatever its size, so chunks stay long.
     for rows, targets in job.chunks(max(min(units, 512), len(lower.weight))):
-        if pre is None or len(pre) != len(rows):
+        if not by_onednn(rows) and (pre is None or len(pre) != len(rows)):
             pre = spaced_rows(rows, len(lower.bias))
         sums.add(hidden.forward(lower(rows, out=pre)), targets)
     upper, error = sums.solve(job.settings.ridge, job.runtime)
@@ -89,8 +91,8 @@ def lower_gradient(job: Job, lower: Layer, upper: Layer) -> Layer:
         pre = lower(rows)
         error = upper(hidden.forward(pre))
         error.scatter_add_(1, targets[:, None], error.new_full((len(rows), 1), -1))
-        back = hidden.backward(error @ upper.weight.T, pre)
-        weight.addmm_(rows.T, back, alpha=2)
+        back = hidden.backward(product(error, upper.weight.T), pre)
+        weight.add_(product(rows.T, back), alpha=2)
         bias.add_(back.sum(dim=0), alpha=2)
     return Layer(weight, bias)
 
