@@ -65,11 +65,19 @@ class Job:
     def batches(self, purpose: str, steps: int, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`steps` shuffled (X, targets) batches, counted on the progress bar."""
         self.progress.begin(f"block {self.level + 1}: {purpose}", steps)
-        reader, order = self.reader(size), self.frames.batches(size, self.generator(purpose))
-        for _ in range(steps):
-            index = next(order)
-            yield reader(index), reader.targets(index)
-            self.progress.step()
+        # Several batches are gathered at once, to share the cost of the index arithmetic.
+        together = max(1, self.runtime.chunk_rows(sum(view.width for view in self.views)) // size)
+        reader, order = (
+            self.reader(size * together),
+            self.frames.batches(size, self.generator(purpose)),
+        )
+        for done in range(0, steps, together):
+            index = torch.cat([next(order) for _ in range(min(together, steps - done))])
+            for batch in zip(
+                reader(index).split(size), reader.targets(index).split(size), strict=True
+            ):
+                yield batch
+                self.progress.step()
 
     def chunks(self, width: int) -> Iterator[tuple[Tensor, Tensor]]:
         """(X, targets) for every labelled frame once, in chunks that suit rows of `width`."""
