@@ -30,7 +30,8 @@ def choose_recipe(
     )
     corpus = read_corpus(place, asked.corpus, asked.features)
     corpus.require_sound()
-    return build_recipe(_values(corpus, asked, base), overrides), corpus
+    name = place.stem if place.is_file() else place.resolve().name or "corpus"
+    return build_recipe({"name": name} | _values(corpus, asked, base), overrides), corpus
 
 
 def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
@@ -38,7 +39,6 @@ def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
     some = corpus.utterances[:: -(-len(corpus.utterances) // _RATE_SAMPLE)]
     ((rate, _),) = Counter(extent(u.source.path, asked.features).rate for u in some).most_common(1)
     values: dict[str, Any] = {
-        "name": corpus.root.resolve().name or "corpus",
         "description": f"Chosen by `dsn-speech train` for {minutes:.1f} labelled minutes.",
         "task": corpus.task,
         "base": base or "",

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dsn_speech.audio import Waveform, is_audio, probe
 from dsn_speech.decoding.clips import ClipDecoder
-from dsn_speech.decoding.forced import align_phones
+from dsn_speech.decoding.forced import align_phones, labelled_stretches
 from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.errors import DsnError
@@ -20,7 +20,7 @@ from dsn_speech.inference import BATCH_FRAMES, reduce_scores
 from dsn_speech.model import Model
 from dsn_speech.model_file import load_model
 from dsn_speech.phone_sets import CMU, CMU_TO_IPA, english_phone, silence_of
-from dsn_speech.records import Prediction, Segment, Source
+from dsn_speech.records import LONGEST_PAUSE, Prediction, Segment, Source
 from dsn_speech.runtime import CPU, Runtime, choose_runtime
 from dsn_speech.threads import ahead
 
@@ -55,7 +55,11 @@ class Classifier:
                 "this model was trained on a matrix, not on audio. Score it with `evaluate`."
             )
         self.model, self._runtime = model, runtime
-        self._front_end, self.hop = model.front_end.to(runtime.device), model.front_end.settings.hop
+        self._front_end, self.settings = (
+            model.front_end.to(runtime.device),
+            model.front_end.settings,
+        )
+        self.hop = self.settings.hop
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -63,11 +67,7 @@ class Classifier:
 
     def reads(self, path: Path) -> bool:
         """Whether a file in a folder is of the kind that this model takes."""
-        return (
-            path.suffix.lower() == ".npy"
-            if self._front_end.settings.kind == "npy"
-            else is_audio(path)
-        )
+        return path.suffix.lower() == ".npy" if self.settings.kind == "npy" else is_audio(path)
 
     def in_ipa(self) -> "Classifier":
         """The same English model, answering in IPA."""
@@ -130,12 +130,15 @@ class Classifier:
     def align(
         self,
         audio: Audio,
-        phones: str | Sequence[str],
+        phones: str | Sequence[str] | Sequence[Segment],
         rate: int | None = None,
         *,
         pauses: bool = True,
     ) -> Prediction:
-        """Time a known phone sequence. With `pauses`, silence may fall between any two phones."""
+        """Time a known phone sequence. With `pauses`, silence may fall between any two phones.
+
+        Given segments, it leaves out the time where they have a gap too long for a pause.
+        """
         decoder, states = self.model.decoder, self.model.states
         if not isinstance(decoder, PhoneDecoder):
             raise DsnError(
@@ -143,27 +146,37 @@ class Classifier:
             )
         if isinstance(phones, int):
             raise DsnError("the phones come before the rate. Call align(audio, phones, rate).")
-        numbers = [
-            self._number(phone) for phone in (phones.split() if isinstance(phones, str) else phones)
-        ]
+        given: Sequence[str | Segment] = phones.split() if isinstance(phones, str) else [*phones]
+        numbers = [self._number(p.label if isinstance(p, Segment) else p) for p in given]
         if not numbers:
             raise DsnError("there are no phones to align. Give them with spaces between.")
         recording = self._read(_as_source(audio, rate))
         (scores,) = reduce_scores(self.model.network, [recording.rows], lambda s: s, self._runtime)
         silence = silence_of(self.labels) if pauses else None
+        pause = self.labels.index(silence) if silence else None
+        spans = [
+            (round(p.start / self.hop), round(p.end / self.hop))
+            if isinstance(p, Segment)
+            else (0, len(scores))
+            for p in given
+        ]
+        timed = []
         try:
-            timed = align_phones(
-                decoder.likelihoods(scores),
-                numbers,
-                states,
-                self.labels.index(silence) if silence else None,
-            )
+            for own, frames in labelled_stretches(
+                spans, len(scores), round(LONGEST_PAUSE / self.hop)
+            ):
+                found = align_phones(
+                    decoder.likelihoods(scores[frames]), numbers[own], states, pause
+                )
+                timed += [(a + frames.start, b + frames.start, phone) for a, b, phone in found]
         except DsnError as error:
             raise DsnError(error.message, recording.blank.file or None) from None
-        path = np.repeat([phone * states for _, _, phone in timed], [b - a for a, b, _ in timed])
+        path = np.full(len(scores), -1)
+        for a, b, phone in timed:
+            path[a:b] = phone * states
         posteriors = path_posteriors(scores, path, states)
         aligned = self._timed(recording, timed, posteriors, decoder)
-        if posteriors.mean() < _POOR_FIT:
+        if posteriors[path >= 0].mean() < _POOR_FIT:
             return _noted(
                 aligned, "these phones fit the audio badly; check that they cover all of it"
             )
@@ -183,7 +196,7 @@ class Classifier:
 
     def _read(self, source: Source | Waveform) -> _Recording:
         settings, name = (
-            self._front_end.settings,
+            self.settings,
             str(source.path) if isinstance(source, Source) else "",
         )
         rows, expected = (
@@ -217,6 +230,8 @@ class Classifier:
     def _predict(
         self, recordings: list[_Recording], threshold: float | None, find: bool
     ) -> list[Prediction]:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise DsnError(f"threshold is {threshold}. Give a probability from 0 to 1.")
         decoder = self.model.decoder
         if isinstance(decoder, ClipDecoder):
             return [
@@ -342,8 +357,8 @@ def _noted(prediction: Prediction, note: str) -> Prediction:
 def _as_source(audio: Audio, rate: int | None) -> Source | Waveform:
     if isinstance(audio, str | os.PathLike):
         return Source(Path(audio))
-    if rate is None:
-        raise DsnError("an array of samples needs its sample rate. Pass rate=16000, say.")
+    if rate is None or np.ndim(rate):
+        raise DsnError("an array of samples needs its sample rate after it. Pass rate=16000, say.")
     return Waveform(np.asarray(audio), int(rate))
 
 

@@ -22,5 +22,8 @@ class DsnError(ValueError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """The cure for an unknown name: the nearest known one, or else all of them."""
     names = sorted(known)
-    nearest = get_close_matches(name.lower(), names, n=1)
+    swapped = [other for other in names if sorted(other) == sorted(name.lower())]
+    nearest = get_close_matches(name.lower(), swapped, n=1) or get_close_matches(
+        name.lower(), names, n=1
+    )
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

@@ -11,7 +11,7 @@ from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
 from dsn_speech.heard import unheard
 from dsn_speech.model import Model
-from dsn_speech.phone_sets import CMU, is_arpabet, to_cmu
+from dsn_speech.phone_sets import CMU, english_spelling, to_cmu
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.runtime import CPU, Runtime
 from dsn_speech.scoring import Scores
@@ -44,11 +44,18 @@ def evaluate(
     if name != "all":
         corpus.utterances = corpus.split(name)
     if not corpus.utterances:
-        raise DsnError(f"gives no {name} set. Leave out --split, or use --split all.", place)
+        raise DsnError(
+            f"has no folder or list for a {name} set, and the one that training chose is not kept. "
+            "Leave out --split, or use --split all.",
+            place,
+        )
+    labels = corpus.label_counts().total()
     if not split and not _leave_out_heard(corpus, model):
         name = "seen in training"
         corpus.notes.append("The model was trained or tuned on all of this, so it is not a test.")
-    if set(model.labels) == CMU and is_arpabet(list(corpus.label_counts().elements())):
+    elif name == "all" and corpus.label_counts().total() < labels:
+        name = "held out"
+    if set(model.labels) == CMU:
         _map_to_cmu(corpus)
     cut_long_recordings(corpus)
     featured = featurise(corpus.utterances, model.front_end.to(runtime.device), progress=progress)
@@ -104,7 +111,11 @@ def _leave_out_heard(corpus: Corpus, model: Model) -> bool:
 
 
 def _map_to_cmu(corpus: Corpus) -> None:
-    if not CMU.issuperset(corpus.label_counts()):
-        corpus.utterances = [replace(u, segments=to_cmu(u.segments)) for u in corpus.utterances]
+    labels = list(corpus.label_counts().elements())
+    if not CMU.issuperset(labels) and (spell := english_spelling(labels)):
+        corpus.utterances = [
+            replace(u, segments=to_cmu([replace(s, label=spell(s.label)) for s in u.segments]))
+            for u in corpus.utterances
+        ]
         corpus.notes.append("The labels were mapped to the model's CMU phones.")
         corpus.set_names = {}

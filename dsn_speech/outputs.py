@@ -16,8 +16,15 @@ from dsn_speech.feature_cache import compute
 from dsn_speech.features import FrontEnd
 from dsn_speech.files import require_new, write_bytes, write_npz, write_text
 from dsn_speech.formats.predictions import SUFFIXES, filled, timed, write_prediction
-from dsn_speech.formats.textgrid import PREDICTED, read_textgrid, tier_segments
-from dsn_speech.records import Prediction, Source
+from dsn_speech.formats.text import read_text
+from dsn_speech.formats.textgrid import (
+    PREDICTED,
+    TextGrid,
+    read_textgrid,
+    tier_segments,
+    write_textgrid,
+)
+from dsn_speech.records import Prediction, Segment, Source
 from dsn_speech.settings import FeatureSettings
 
 _PLOT_SECONDS = 20.0
@@ -54,6 +61,21 @@ def find_recordings(
     return names, faults
 
 
+def _textgrid_beside(recording: Path) -> Path | None:
+    beside = sorted(recording.parent.glob(f"{glob.escape(recording.stem)}.*"))
+    return next((p for p in beside if p.name.lower() == f"{recording.stem}.textgrid".lower()), None)
+
+
+def _own_labels(grid: TextGrid) -> set[tuple[str, Segment | None]]:
+    """Each tier that is not a prediction, and each of its labels."""
+    return {
+        (tier.name, segment)
+        for tier in grid.tiers
+        if not tier.name.startswith(PREDICTED)
+        for segment in (None, *(s for s in tier.segments if s.label))
+    }
+
+
 @dataclass(frozen=True)
 class Outputs:
     """Labels go to `folder`, or are left for the caller to print if it is None."""
@@ -86,7 +108,7 @@ class Outputs:
         """Whether --out is spelled like result.csv, and so is not meant as a folder."""
         if not self.folder or self.folder.is_dir():
             return False
-        return self.folder.suffix.lower() == SUFFIXES[self.kind].lower()
+        return self.folder.suffix.lower() in map(str.lower, SUFFIXES.values())
 
     def require_free(self, *, overwrite: bool) -> None:
         """Check every output before any work, so that a refusal leaves nothing half done."""
@@ -95,6 +117,13 @@ class Outputs:
         ):
             raise DsnError(
                 "this writes a file for each recording. Give a folder for them with --out DIR."
+            )
+        suffix = SUFFIXES[self.kind]
+        if self.folder and self._is_file_name() and self.folder.suffix.lower() != suffix.lower():
+            raise DsnError(
+                f"does not end in {suffix}, as the format {self.kind} does. "
+                "Give the --format that you mean, or a folder.",
+                self.folder,
             )
         if self._is_file_name() and len(self.names) > 1:
             raise DsnError(
@@ -115,7 +144,7 @@ class Outputs:
                     "Give another --out.",
                     self.folder,
                 )
-            if not self.fill and "labels" in paths:
+            if "labels" in paths:
                 self._require_not_annotation(paths["labels"], recording)
             for path in paths.values():
                 require_new(path, overwrite=overwrite)
@@ -125,10 +154,14 @@ class Outputs:
         if not path.exists():
             return
         if self.kind == "textgrid":
-            if not all(tier.name.startswith(PREDICTED) for tier in read_textgrid(path).tiers):
+            grid, source = read_textgrid(path), _textgrid_beside(recording) if self.fill else None
+            # Praat spaces a file in its own way, which gives away any that it has saved.
+            if read_text(path) != write_textgrid(grid) or not _own_labels(grid) <= (
+                _own_labels(read_textgrid(source)) if source else set()
+            ):
                 raise DsnError(
-                    "holds your own tiers, so it is never replaced. Give another --out; "
-                    "with --fill, the copies there keep your tiers.",
+                    "may hold your own tiers or corrections, so it is never replaced. "
+                    "Give another --out, or delete it.",
                     path,
                 )
         elif self.kind == "audacity" and path.parent.resolve() == recording.parent.resolve():
@@ -167,16 +200,11 @@ class Outputs:
 
     def _filled(self, prediction: Prediction) -> str:
         recording = Path(prediction.file)
-        grids = [
-            p
-            for p in sorted(recording.parent.glob(f"{glob.escape(recording.stem)}.*"))
-            if p.name.lower() == f"{recording.stem}.textgrid".lower()
-        ]
-        if not grids:  # Nothing in it is labelled yet.
+        if not (source := _textgrid_beside(recording)):  # Nothing in it is labelled yet.
             return write_prediction(prediction, "textgrid")
-        grid, trained = read_textgrid(grids[0]), self.classifier.model.reading.get("tier", "")
+        grid, trained = read_textgrid(source), self.classifier.model.reading.get("tier", "")
         tier = self.tier or trained * any(own.name == trained for own in grid.tiers)
-        return filled(grid, [s for s in tier_segments(grid, tier, grids[0]) if s.label], prediction)
+        return filled(grid, [s for s in tier_segments(grid, tier, source) if s.label], prediction)
 
     def _picture(self, prediction: Prediction, posteriors: np.ndarray) -> bytes:
         from dsn_speech.report.plots import spectrogram

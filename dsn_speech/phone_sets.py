@@ -1,6 +1,6 @@
 """The phone sets that we know by name, TIMIT's and CMU's, and the maps between them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from dsn_speech.records import Segment
@@ -58,9 +58,11 @@ def english_phone(label: str) -> str:
     )
 
 
-def is_arpabet(labels: Collection[str]) -> bool:
-    """Whether nearly all of `labels` spell English phones, which in SAMPA or IPA they do not."""
-    return sum(cmu_phone(label) in CMU for label in labels) >= 0.9 * len(labels)
+def english_spelling(labels: Collection[str]) -> Callable[[str], str] | None:
+    """How to respell `labels` for `to_cmu`, if nearly all are English phones in ARPAbet or IPA."""
+    spell = str if all(map(str.isascii, labels)) else english_phone
+    english = sum(cmu_phone(spell(label)) in CMU for label in labels)
+    return spell if english >= 0.9 * len(labels) else None
 
 
 def to_cmu(segments: Sequence[Segment]) -> tuple[Segment, ...]:

@@ -7,6 +7,8 @@ from pathlib import Path
 SPLITS = ("train", "dev", "test")
 # The target of a frame that is neither trained on nor scored.
 UNLABELLED = -1
+# A longer gap between labels is unlabelled time, never a pause.
+LONGEST_PAUSE = 2.0
 # The two background classes of a clip model, under the names that Speech Commands gives them.
 QUIET_CLASS, OTHER_SPEECH = "_silence_", "_unknown_"
 

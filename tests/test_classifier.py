@@ -64,6 +64,10 @@ def test_a_word_is_found_anywhere_in_its_clip_and_noise_is_rejected(clips):
         said = classifier.classify(word_clip(word, rng, 2.5) / 10, RATE)
         assert (said.label, said.segments) == (word, None)
     assert classifier.classify(word_clip("up", rng), RATE, threshold=1).label is None
+    with pytest.raises(DsnError, match="from 0 to 1"):
+        classifier.classify(word_clip("up", rng), RATE, threshold=80)
+    with pytest.raises(DsnError, match="rate after it"):
+        classifier.classify(RATE, word_clip("up", rng))
     for nothing in (rng.normal(0, 0.01, RATE), np.zeros(RATE)):
         said = classifier.classify(nothing, RATE)
         assert said.label is None

@@ -80,7 +80,11 @@ def classify(
     """Label recordings: timed phones, a class for each clip, or keywords."""
     from dsn_speech.outputs import Outputs, find_recordings
 
+    if fill and kind not in (FormatName.table, FormatName.textgrid):
+        raise DsnError(f"--fill writes TextGrids. Drop it, or --format {kind.value}.")
     classifier = _load(model, device, ipa)
+    if top > 1 and classifier.model.task != "clips":
+        raise DsnError("--top needs a clip model. For every phone's probability, use --posteriors.")
     names, faults = find_recordings(audio, classifier)
     outputs = Outputs(
         classifier,
@@ -116,13 +120,16 @@ def align(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Time a known phone sequence."""
+    from dsn_speech.corpora.recordings import extent
     from dsn_speech.corpora.timed import read_phone_sequence
     from dsn_speech.outputs import Outputs
 
     classifier = _load(model, device, ipa)
     outputs = Outputs(classifier, {audio: Path(audio.stem)}, kind.value, out, plot=plot)
     outputs.require_free(overwrite=overwrite)
-    sequence = read_phone_sequence(phones, tier, classifier.labels)
+    sequence = read_phone_sequence(
+        phones, tier, classifier.labels, extent(audio, classifier.settings)
+    )
     _deliver([], [classifier.align(audio, sequence, pauses=pauses)], outputs)
 
 

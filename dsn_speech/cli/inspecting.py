@@ -41,6 +41,8 @@ def evaluate(
 
     settings, runtime = o.corpus_settings(tier, label_map, empty, pattern), choose_runtime(device)
     with progress_bar() as progress:
+        if model is None:
+            progress.say("scoring the ready English model. For your own, give --model.")
         results = evaluation.evaluate(
             load_model(model), data, settings, split.value if split else "", runtime, progress
         )
@@ -82,7 +84,7 @@ def _print_survey(about: Mapping[str, Any]) -> None:
     print(plain("\n".join(lines)))
     totals = [
         [name, "", *(str(split[key]) for split in splits.values())]
-        for name, key in (("(utterances)", "utterances"), ("(speakers)", "speakers"))
+        for name, key in (("(utterances or stretches)", "utterances"), ("(speakers)", "speakers"))
     ]
     counts = [
         [k, str(n), *(str(split["labels"].get(k, 0)) for split in splits.values())]

@@ -58,14 +58,19 @@ def read_named_clips(corpus: Corpus, recordings: Sequence[Path], pattern: str) -
     places = {path: split_and_folders(path, corpus.root) for path in recordings}
     shared = shared_depth([folders[:-1] for _, folders in places.values() if folders])
     matcher, listed = _matcher(pattern), _listed_splits(corpus, recordings)
+    matches = {p: matcher.fullmatch(bare(p).name) or matcher.fullmatch(p.name) for p in recordings}
+    if not any(matches.values()):
+        raise DsnError(
+            f"does not match the pattern {pattern!r}, and no other file does. Correct the pattern.",
+            recordings[0],
+        )
     for path, (split, folders) in places.items():
         name, folders = bare(path).relative_to(corpus.root).as_posix(), folders[shared:]
         with corpus.checking():
             if NOISE_FOLDER in folders:
                 corpus.utterances += _noise_clips(name, path)
                 continue
-            match = matcher.fullmatch(bare(path).name) or matcher.fullmatch(path.name)
-            if not match:
+            if not (match := matches[path]):
                 raise DsnError(f"does not match the pattern {pattern!r}. Rename or move it.", path)
             found, hashed = match.groupdict(), _NOHASH.search(path.name)
             if "label" not in found and not folders:

@@ -11,11 +11,11 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import Segment, Utterance
+from dsn_speech.records import LONGEST_PAUSE, Segment, Utterance
 
 # Tools round times, so neighbours may miss each other by this much.
 _ROUNDING = 0.0011
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0
+_SHORTEST_PAUSE = 0.02
 _QUIET_DB = 15.0
 _ENERGY_HOP = 0.01
 
@@ -71,7 +71,7 @@ def with_pauses(utterance: Utterance, silence: str, *, only_quiet: bool) -> Utte
     """Label the gaps as silence: all of them, or only the short and quiet ones."""
     found = gaps(utterance.segments, utterance.start, utterance.end)
     if only_quiet:
-        found = [gap for gap in found if _SHORTEST_PAUSE <= gap[1] - gap[0] <= _LONGEST_PAUSE]
+        found = [gap for gap in found if _SHORTEST_PAUSE <= gap[1] - gap[0] <= LONGEST_PAUSE]
         found = _quiet(found, utterance) if found else []
     segments: list[Segment] = []
     pauses = [Segment(first, last, "") for first, last in found]

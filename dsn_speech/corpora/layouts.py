@@ -75,7 +75,10 @@ def read_corpus(
             corpus.left_out["recordings with nothing labelled were skipped"].append(u.id)
     corpus.utterances = [u for u in corpus.utterances if u.segments]
     if not corpus.utterances and not corpus.problems:
-        raise DsnError(f"holds nothing that is labelled. {_LAYOUTS}", place)
+        raise DsnError(
+            f"holds nothing that is labelled. Predicted tiers count only with --tier. {_LAYOUTS}",
+            place,
+        )
     if (count := len(corpus.label_counts())) > limits.CLASSES:
         cause = f"has {count} different labels, over the limit of {limits.CLASSES}."
         corpus.problems.append(DsnError(f"{cause} Check --tier, or merge some with --map.", place))
@@ -179,6 +182,12 @@ def _read_clips(
             else "a folder of clips for each class"
         )
         clips.read_named_clips(corpus, recordings, settings.pattern)
+    elif recordings and settings.pattern:
+        raise DsnError(
+            f"has no folder for each class, and the pattern {settings.pattern!r} has no {{label}}. "
+            "Put that where the names give the class.",
+            place,
+        )
 
 
 def _apply_map(corpus: Corpus, mapping: dict[str, str]) -> None:

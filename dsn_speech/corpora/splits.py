@@ -147,8 +147,8 @@ def _hold_out(
             if taken + sizes[name] / 2 <= wanted:
                 held.add(name)
                 taken += sizes[name]
-        if not taken:
-            held.update(candidates[:1])
+        if not taken or taken < wanted / 3:  # A scrap of a stretch is too little to score on.
+            held.update([name for name in candidates if name not in held][:1])
     return [
         replace(u, split=split) if u.split == pool and unit(u) in held else u for u in utterances
     ]

@@ -1,10 +1,13 @@
 """Cutting long recordings into stretches at their pauses."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 
 from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import Segment, Utterance
+from dsn_speech.records import SPLITS, Segment, Source, Utterance
 
 # Unlabelled audio kept beside a stretch, so that its first and last frames have real context.
 _MARGIN = 0.5
@@ -22,16 +25,17 @@ def cut(utterance: Utterance, seconds: float) -> list[Utterance]:
         groups[-1].append(segment)
     if len(groups) == 1 and utterance.end - utterance.start <= 3 * seconds:
         return [utterance]
-    return [
-        replace(
-            utterance,
-            id=f"{utterance.id}@{group[0].start:.2f}",
-            start=max(utterance.start, group[0].start - _MARGIN),
-            end=min(utterance.end, group[-1].end + _MARGIN),
-            segments=tuple(group),
-        )
-        for group in groups
-    ]
+    return [_part(utterance, group) for group in groups]
+
+
+def _part(utterance: Utterance, segments: Sequence[Segment]) -> Utterance:
+    return replace(
+        utterance,
+        id=f"{utterance.id}@{segments[0].start:.2f}",
+        start=max(utterance.start, segments[0].start - _MARGIN),
+        end=min(utterance.end, segments[-1].end + _MARGIN),
+        segments=tuple(segments),
+    )
 
 
 def keep_apart(
@@ -39,25 +43,27 @@ def keep_apart(
 ) -> tuple[list[Utterance], list[Utterance]]:
     """Drop labels until stretches of one recording in different splits are `guard` seconds apart.
 
-    The later stretch gives way, up to its next pause if one is near. Returns (kept, dropped).
+    Train gives way to dev, and both to test, since a held-out set has little to spare.
+    Returns (kept, dropped).
     """
-    kept, dropped = [], []
-    reached: dict[tuple[object, str], float] = {}
-    splits = {u.split for u in utterances}
-    for u in sorted(utterances, key=lambda u: u.start):
-        free = (
-            max((reached.get((u.source, s), -guard) for s in splits - {u.split}), default=-guard)
-            + guard
-        )
-        if u.segments[0].start < free:
-            later = [s for s in u.segments if s.start >= free]
-            pause = next(
-                (s.start for s in later if is_silence(s.label) and s.start < free + guard), free
+    kept: list[Utterance] = []
+    dropped: list[Utterance] = []
+    by_source: dict[Source, list[Utterance]] = defaultdict(list)
+    for u in utterances:
+        by_source[u.source].append(u)
+    for stretches in by_source.values():
+        placed: list[Utterance] = []
+        for split in reversed(SPLITS):
+            spans = sorted(
+                (u.segments[0].start - guard, u.segments[-1].end + guard) for u in placed
             )
-            dropped.append(replace(u, segments=tuple(s for s in u.segments if s.start < pause)))
-            if not (later := [s for s in later if s.start >= pause]):
-                continue
-            u = replace(u, start=max(u.start, later[0].start - _MARGIN), segments=tuple(later))
-        reached[u.source, u.split] = u.segments[-1].end
-        kept.append(u)
+            starts, reached = [a for a, _ in spans], [0, *accumulate((b for _, b in spans), max)]
+            for u in (u for u in stretches if u.split == split):
+                far = [reached[bisect_left(starts, s.end)] <= s.start for s in u.segments]
+                if all(far):
+                    placed.append(u)
+                    continue
+                for keep, run in groupby(zip(far, u.segments, strict=True), lambda pair: pair[0]):
+                    (placed if keep else dropped).append(_part(u, [s for _, s in run]))
+        kept += placed
     return kept, dropped

@@ -90,27 +90,17 @@ def read_labels(path: Path, length: Extent, tier: str = "") -> list[Segment]:
     return segments
 
 
-def read_phone_sequence(given: str, tier: str, known: Collection[str]) -> list[str]:
+def read_phone_sequence(
+    given: str, tier: str, known: Collection[str], length: Extent
+) -> Sequence[str] | Sequence[Segment]:
     """Phones typed out, or those of a label file, or a text file of phones with spaces between."""
     path = Path(given)
     if not os.path.isfile(given) and path.suffix.lower() not in _SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
         return given.split()
     if path.suffix.lower() in _SUFFIXES[:-1] or is_audacity(path):
-        # Only the order matters, so any rate will do.
-        segments = (
-            read_phn(path, 1)
-            if path.suffix.lower() == ".phn"
-            else read_labels(path, Extent(1, 0), tier)
-        )
-        segments = [s for s in segments if s.label]
-        return [
-            s.label
-            for s in (
-                to_cmu(segments)
-                if {"h#", "H#"} & {s.label for s in segments} and "h#" not in known
-                else segments
-            )
-        ]
+        segments = [s for s in read_labels(path, length, tier) if s.label]
+        is_timit = {"h#", "H#"} & {s.label for s in segments} and "h#" not in known
+        return to_cmu(segments) if is_timit else segments
     return read_text(path).split()
 
 

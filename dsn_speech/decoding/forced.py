@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,6 +49,20 @@ def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None
         place = np.where(choice == 2, origin[place] - 1, place - choice)
         path[:, t - 1] = place
     return path
+
+
+def labelled_stretches(
+    spans: Sequence[tuple[int, int]], frames: int, pause: int
+) -> list[tuple[slice, slice]]:
+    """(phones, frames) of each run of `spans` with no gap longer than `pause` frames in it."""
+    firsts = [i for i in range(len(spans)) if not i or spans[i][0] - spans[i - 1][1] > pause]
+    stretches = []
+    for first, stop in pairwise([*firsts, len(spans)]):
+        start, end = spans[first][0], spans[stop - 1][1]
+        start = 0 if not first and start <= pause else max(start, 0)
+        end = frames if stop == len(spans) and end >= frames - pause else end
+        stretches.append((slice(first, stop), slice(start, max(end, start + stop - first))))
+    return stretches
 
 
 def align_phones(

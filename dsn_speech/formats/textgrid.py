@@ -119,6 +119,8 @@ def tier_segments(grid: TextGrid, name: str | None, path: Path) -> list[Segment]
         found = [tier for tier in tiers if not tier.name.startswith(PREDICTED)]
         if len(found) > 1:
             found = [tier for tier in found if _PHONE_TIER.fullmatch(tier.name.strip())] or found
+    if not found and grid.tiers and all(tier.name.startswith(PREDICTED) for tier in grid.tiers):
+        return []  # Our own output for a recording with no labels yet.
     if len(found) != 1:
         present = ", ".join(repr(tier.name) for tier in tiers) or "none"
         cause = f"has {len(found) or 'no'} interval tiers " + (

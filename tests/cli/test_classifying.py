@@ -126,6 +126,57 @@ def test_fill_keeps_every_tier_and_predicts_only_the_unlabelled(cli, phones, tmp
     ) == len(known)
 
 
+@pytest.mark.parametrize("mode", [["--fill"], ["--format", "textgrid"]])
+def test_overwrite_replaces_stale_predictions_but_never_corrections(cli, phones, tmp_path, mode):
+    wav, copy = write_audio(tmp_path / "mine/x.wav", SAMPLES), tmp_path / "out/x.TextGrid"
+    words = ["classify", wav, "--model", phones.folder, "--out", "out", "--overwrite", *mode]
+    for labelled in (2, 4):
+        tier = interval_tier("phones", TRUTH[:labelled], 0, TRUTH[-1].end)
+        grid = write_textgrid(TextGrid(0, TRUTH[-1].end, (tier,)))
+        wav.with_suffix(".TextGrid").write_text(grid, encoding="utf-8")
+        cli(*words)
+    ours, praat = copy.read_text(encoding="utf-8"), parselmouth.read(str(copy))
+    call(praat, "Set interval text", call(praat, "Get number of tiers") - 1, 2, "corrected")
+    praat.save(str(copy))
+    for edited in (copy.read_bytes(), ours.replace('"predicted"', '"notes"').encode()):
+        copy.write_bytes(edited)
+        assert "never replaced" in cli(*words, status=1).err
+        assert copy.read_bytes() == edited
+
+
+def test_a_textgrid_of_predictions_alone_counts_as_unlabelled(cli, phones, tmp_path):
+    wav = write_audio(tmp_path / "mine/x.wav", SAMPLES)
+    cli("classify", wav, "--model", phones.folder, "--format", "textgrid", "--out", "mine")
+    cli("classify", wav, "--model", phones.folder, "--fill", "--out", "filled")
+    tiers = read_textgrid(tmp_path / "filled/x.TextGrid").tiers
+    assert [s.label for s in tiers[2].segments] == [s.label for s in tiers[0].segments]
+
+
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [
+        (["--fill", "--format", "csv", "--out", "out"], "Drop it"),
+        (["--top", "3"], "--posteriors"),
+        (["--out", "x.TextGrid"], "--format"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(cli, phones, tmp_path, options, cure):
+    wav = write_audio(tmp_path / "x.wav", SAMPLES)
+    assert cure in cli("classify", wav, "--model", phones.folder, *options, status=1).err
+
+
+def test_align_keeps_a_partly_filled_textgrid_to_its_labelled_time(cli, phones, tmp_path):
+    samples, truth = sentence(np.random.default_rng(3), words=30)
+    known = [s for s in truth if 3 < s.start < 5 or 8 < s.start < 10]
+    grid = TextGrid(0, truth[-1].end, (interval_tier("phones", known, 0, truth[-1].end),))
+    (tmp_path / "x.TextGrid").write_text(write_textgrid(grid), encoding="utf-8")
+    wav = write_audio(tmp_path / "x.wav", samples)
+    said = cli("align", wav, "x.TextGrid", "--model", phones.folder, "--format", "json").out
+    timed = json.loads(said)["segments"]
+    assert [s["label"] for s in timed] == [s.label for s in known]
+    assert [s["end"] for s in timed] == pytest.approx([s.end for s in known], abs=0.05)
+
+
 def test_posteriors_and_a_plot(cli, phones, tmp_path):
     cli(
         "classify",

@@ -43,6 +43,8 @@ def test_a_pattern_gives_labels_and_speakers(tmp_path):
     assert corpus.speaker_rule("test") == "unseen speakers"
     with pytest.raises(DsnError, match="does not match the pattern"):
         prepared(tmp_path, pattern="{label}-{speaker}")
+    with pytest.raises(DsnError, match=r"has no \{label\}"):
+        prepared(tmp_path / "up", pattern="{lable}_*")
 
 
 def test_where_the_speaker_is_the_class_every_class_is_trained(tmp_path):

@@ -173,6 +173,16 @@ def test_one_long_recording_splits_into_stretches_further_apart_than_the_context
         assert b.segments[0].start - a.segments[-1].end >= (0 if a.split == b.split else 1)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_short_recording_leaves_dev_and_test_seconds_each(tmp_path, seed):
+    samples, segments = sentence(np.random.default_rng(seed), words=50)
+    corpus = prepared(one(tmp_path, segments, samples))
+    for name in ("dev", "test"):
+        assert sum(u.labelled_seconds for u in corpus.split(name)) > 1
+    kept = [s for u in (*corpus.utterances, *corpus.between_splits) for s in u.segments]
+    assert len(set(kept)) == len(kept) == len(segments)
+
+
 def test_minutes_decide_whether_there_is_enough(tmp_path):
     with pytest.raises(DsnError, match="s of labelled speech"):
         prepared(phone_corpus(tmp_path, speakers=6, each=1))
@@ -191,5 +201,6 @@ def test_what_is_skipped_is_counted(tmp_path):
 def test_our_predicted_tiers_are_truth_only_by_name(tmp_path):
     grid = one(tmp_path, [Segment(0, 2, "a")]) / "a.TextGrid"
     grid.write_text(grid.read_text().replace('"phones"', '"predicted"'))
-    assert "no interval tiers" in str(read(tmp_path).problems[0])
+    with pytest.raises(DsnError, match="Predicted tiers count only with --tier"):
+        read(tmp_path)
     assert read(tmp_path, tier="predicted").label_counts() == {"a": 1}
