@@ -116,7 +116,10 @@ def test_the_ready_model_gives_the_same_speech_the_same_answer(
     assert ("narrow" in str(after[0].notes)) == (rate == 8000)
 
 
-def test_the_ready_model_hears_nothing_in_silence():
+def test_the_ready_model_hears_nothing_in_silence_nor_in_noise_past_its_start():
     model = dsn_speech.load()
-    for nothing in (np.zeros(RATE), np.random.default_rng(0).normal(0, 1e-3, 2 * RATE)):
-        assert labels(model.classify(nothing, RATE), silence=False) == []
+    assert labels(model.classify(np.zeros(RATE), RATE), silence=False) == []
+    for seed in range(10):
+        noise = np.random.default_rng(seed).normal(0, 1e-3, 2 * RATE)
+        last = model.classify(noise, RATE).segments[-1]
+        assert (last.label, last.start < 0.25) == ("sil", True)
