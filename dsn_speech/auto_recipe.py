@@ -69,12 +69,12 @@ def _for_phones(minutes: float) -> dict[str, Any]:
 
 
 def _for_clips(minutes: float) -> dict[str, Any]:
-    epochs = round(min(20, max(1, math.sqrt(450 / minutes))), 1)
+    epochs = round(min(20, max(1, math.sqrt(1800 / minutes))), 1)
     width, word = 256 if minutes < 30 else 384, [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
     baseline = {"width": width, "layers": 2, "context": word, "epochs": 2 * epochs}
     return {
         "augment": {
-            "copies": min(12, round(180 / minutes)),
+            "copies": min(12, round(560 / minutes)),
             "speed": 0.15,
             "padding": 0.2,
             "noise": 0.7,
@@ -87,6 +87,8 @@ def _for_clips(minutes: float) -> dict[str, Any]:
             "context": [-3, 0, 3],
             "lower_context": word,
             "lower_stride": 4,
+            "input_noise": 0.6,
+            "lower_noise": 0.5,
             # Each part of each word, not just the word: their order tells words apart.
             "passes": "states",
         },
