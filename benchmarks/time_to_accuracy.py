@@ -11,10 +11,10 @@ TARGETS = {"dbn": 30.6, "mlp": 29.5}
 _QUICK = "average=1 input_noise=0.25"
 TRIALS = {
     "tuned": [
-        f"{_QUICK} width=[192,256] blocks=3 epochs=[0.3,0.4,0.5] learning_rate=0.005",
-        f"{_QUICK} width=[192,320] blocks=3 epochs=[0.4,0.5,0.7] learning_rate=0.005",
         f"{_QUICK} width=[256,384] blocks=3 epochs=[0.5,0.6,0.8]",
         f"{_QUICK} width=384 blocks=4 epochs=0.5",
+        f"{_QUICK} width=[256,384] blocks=4 epochs=[0.5,0.6,0.6,0.8]",
+        f"{_QUICK} width=[256,448] blocks=4 epochs=[0.5,0.6,0.7,0.9]",
     ],
     "mlp": [
         "width=256 epochs=4",
