@@ -59,7 +59,7 @@ def training_step(width: int, batch: int, runtime: Runtime) -> None:
         )
     )
     job = Job(frames, views, STATES, settings, 0, 0, runtime, QUIET)
-    (steps, size), inputs = job.plan(settings.epochs[0]), sum(view.width for view in views)
+    (steps, size), inputs = job.plan(settings.epochs[0]), job.n_inputs
     operations = steps * size * (4 * inputs * width + 6 * width * STATES)
     share_of_limit(
         f"training step, {width} units, batch {size}",

@@ -55,11 +55,8 @@ class Classifier:
                 "this model was trained on a matrix, not on audio. Score it with `evaluate`."
             )
         self.model, self._runtime = model, runtime
-        self._front_end, self.settings = (
-            model.front_end.to(runtime.device),
-            model.front_end.settings,
-        )
-        self.hop = self.settings.hop
+        self._front_end = model.front_end.to(runtime.device)
+        self.settings, self.hop = model.front_end.settings, model.front_end.settings.hop
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -154,11 +154,11 @@ class Outputs:
         if not path.exists():
             return
         if self.kind == "textgrid":
-            grid, source = read_textgrid(path), _textgrid_beside(recording) if self.fill else None
+            grid = read_textgrid(path)
+            source = _textgrid_beside(recording) if self.fill else None
+            rewritten = _own_labels(read_textgrid(source)) if source else set()
             # Praat spaces a file in its own way, which gives away any that it has saved.
-            if read_text(path) != write_textgrid(grid) or not _own_labels(grid) <= (
-                _own_labels(read_textgrid(source)) if source else set()
-            ):
+            if read_text(path) != write_textgrid(grid) or _own_labels(grid) - rewritten:
                 raise DsnError(
                     "may hold your own tiers or corrections, so it is never replaced. "
                     "Give another --out, or delete it.",

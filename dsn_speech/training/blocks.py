@@ -51,7 +51,7 @@ def fit_block(job: Job, below: Block | None, states: int) -> Block:
 
 def random_layers(job: Job) -> list[Layer]:
     settings, generator = job.settings, job.generator("start", shared=True)
-    inputs, width = sum(view.width for view in job.views), settings.width_at(job.level)
+    inputs, width = job.n_inputs, settings.width_at(job.level)
     layers = []
     for _ in range(settings.layers):
         weight = torch.randn(inputs, width, generator=generator) * (

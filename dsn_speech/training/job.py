@@ -41,6 +41,10 @@ class Job:
     def all_frames(self) -> int:
         return self.runtime.count(self.own_frames)
 
+    @property
+    def n_inputs(self) -> int:
+        return sum(view.width for view in self.views)
+
     def generator(self, purpose: str, *, shared: bool = False) -> torch.Generator:
         """Seeded by block, so that a resumed run repeats an unbroken one, and by rank."""
         entropy = [self.seed, self.level, 0 if shared else self.runtime.rank, *purpose.encode()]
@@ -66,11 +70,9 @@ class Job:
         """`steps` shuffled (X, targets) batches, counted on the progress bar."""
         self.progress.begin(f"block {self.level + 1}: {purpose}", steps)
         # Several batches are gathered at once, to share the cost of the index arithmetic.
-        together = max(1, self.runtime.chunk_rows(sum(view.width for view in self.views)) // size)
-        reader, order = (
-            self.reader(size * together),
-            self.frames.batches(size, self.generator(purpose)),
-        )
+        together = max(1, self.runtime.chunk_rows(self.n_inputs) // size)
+        reader = self.reader(size * together)
+        order = self.frames.batches(size, self.generator(purpose))
         for done in range(0, steps, together):
             index = torch.cat([next(order) for _ in range(min(together, steps - done))])
             for batch in zip(
