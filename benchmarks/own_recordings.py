@@ -15,7 +15,7 @@ from measuring import data_root
 from dsn_speech.auto_recipe import choose_recipe
 from dsn_speech.evaluation import evaluate
 from dsn_speech.experiment import run
-from dsn_speech.formats.columns import read_lab
+from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.model_file import load_model
 from dsn_speech.records import Segment

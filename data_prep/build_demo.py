@@ -11,7 +11,8 @@ import soundfile
 
 from dsn_speech.audio import read_samples
 from dsn_speech.files import write_text
-from dsn_speech.formats.columns import read_lab, write_phn
+from dsn_speech.formats.columns import write_phn
+from dsn_speech.formats.htk import read_lab
 from dsn_speech.records import Source
 
 RATE, SECONDS = 16000, 360

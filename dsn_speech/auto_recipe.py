@@ -37,7 +37,7 @@ def choose_recipe(
 def _values(corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
     minutes = sum(u.labelled_seconds for u in corpus.utterances) / 60
     some = corpus.utterances[:: -(-len(corpus.utterances) // _RATE_SAMPLE)]
-    ((rate, _),) = Counter(extent(u.source.path, asked.features).rate for u in some).most_common(1)
+    ((rate, _),) = Counter(extent(u.source, asked.features).rate for u in some).most_common(1)
     values: dict[str, Any] = {
         "description": f"Chosen by `dsn-speech train` for {minutes:.1f} labelled minutes.",
         "task": corpus.task,

@@ -1,5 +1,6 @@
 """Training several models on the same features, splits and state labels, and comparing them."""
 
+import hashlib
 import json
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ import torch
 from dsn_speech import run_folder
 from dsn_speech.errors import DsnError, suggest
 from dsn_speech.experiment import Experiment, set_up
-from dsn_speech.files import require_new, require_outside, write_bytes, write_json, write_text
+from dsn_speech.files import real_path, require_outside, sweep, write_bytes, write_json, write_text
 from dsn_speech.formats.text import one_line
 from dsn_speech.progress import Progress
 from dsn_speech.recipe import Recipe
@@ -33,6 +34,7 @@ _FILES = (
     "benchmark.png",
     "report.html",
 )
+_CORPUS = ".corpus"
 _BASELINE = "dbn"
 
 Row = dict[str, Any]
@@ -51,37 +53,65 @@ def presets_named(names: str, recipe: Recipe) -> list[str]:
 def benchmark(
     recipe: Recipe,
     data: Path,
-    out: Path,
+    out: Path | None,
     presets: Sequence[str],
     seeds: int,
     device: str,
     progress: Progress,
     *,
     overwrite: bool = False,
-) -> list[Row]:
-    """One row for each preset, averaged over `seeds`. Finished runs in `out` are reused."""
-    require_outside(out, data)
-    for name in () if (out / "rows").is_dir() else _FILES:
-        require_new(out / name, overwrite=overwrite)
+) -> tuple[Path, list[Row]]:
+    """The folder, and a row for each preset, averaged over `seeds`.
+
+    Finished runs in the folder are reused, unless `overwrite` is set.
+    """
+    if out:
+        require_outside(out, data)
     # The guard between splits follows the recipe's own model, so that all models share one split.
     shared = set_up(recipe, data, choose_runtime(device, recipe.model.precision), progress)
+    # A corpus that was moved is still the same one, and so is one that was edited in its place.
+    corpus = [shared.task.identity, hashlib.sha256(bytes(real_path(data))).hexdigest()]
+    out = out or run_folder.default_folder(
+        f"{recipe.name}-benchmark", data, lambda folder: _is_free(folder, corpus)
+    )
     with run_folder.locked(out):
+        if not _is_free(out, corpus):
+            if not overwrite:
+                raise DsnError(
+                    "holds results that are not of a benchmark on this corpus. "
+                    "Choose another --out, or pass --overwrite.",
+                    out,
+                )
+            for stale in (*(out / name for name in _FILES), *out.glob("hypotheses/*-seed*.txt")):
+                stale.unlink(missing_ok=True)
+        write_text(out / _CORPUS, "\n".join(corpus))
+        sweep(out / "rows")
+        sweep(out / "hypotheses")
         runs = {}
         for name in presets:
             own = replace(shared.recipe, model=recipe.using(name).model, presets={})
             runtime = choose_runtime(device, own.model.precision)
             runs[name] = [
                 _finished_run(
-                    replace(shared, recipe=replace(own, seed=recipe.seed + n), runtime=runtime), out
+                    replace(shared, recipe=replace(own, seed=recipe.seed + n), runtime=runtime),
+                    out,
+                    reuse=not overwrite,
                 )
                 for n in range(seeds)
             ]
         rows = [_row(name, own_runs, runs.get(_BASELINE)) for name, own_runs in runs.items()]
         _write(out, rows, {name: own_runs[0] for name, own_runs in runs.items()})
-    return rows
+    return out, rows
 
 
-def _finished_run(experiment: Experiment, out: Path) -> Row:
+def _is_free(folder: Path, corpus: Sequence[str]) -> bool:
+    """Whether a folder holds no results, or only those of a benchmark on this corpus."""
+    if (folder / _CORPUS).is_file():
+        return bool(set((folder / _CORPUS).read_text(errors="replace").split()) & set(corpus))
+    return not any((folder / name).exists() for name in _FILES)
+
+
+def _finished_run(experiment: Experiment, out: Path, *, reuse: bool) -> Row:
     """Runs are filed by fingerprint, so a changed recipe neither reuses nor replaces one."""
     name = f"{experiment.recipe.model.preset}-seed{experiment.recipe.seed}"
     path = (
@@ -89,10 +119,10 @@ def _finished_run(experiment: Experiment, out: Path) -> Row:
         / "rows"
         / f"{name}-{experiment.fingerprint()[:12]}-{experiment.runtime.device.type}.json"
     )
-    try:
-        run = json.loads(path.read_bytes())
+    run = _stored_run(path) if reuse else None
+    if run:
         experiment.progress.say(f"{name} is finished, and is reused")
-    except (FileNotFoundError, ValueError):
+    else:
         with _peak_memory(experiment.runtime) as peak:
             growth = experiment.train()
         _, test, results = experiment.conclude(growth)
@@ -110,6 +140,13 @@ def _finished_run(experiment: Experiment, out: Path) -> Row:
     )
     write_text(out / "hypotheses" / f"{name}.txt", "".join(lines))
     return run
+
+
+def _stored_run(path: Path) -> Row | None:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 @contextmanager
@@ -149,7 +186,9 @@ def _row(name: str, runs: list[Row], baseline: list[Row] | None) -> Row:
     }
     row |= {key: max(run[key] for run in runs) for key in ("peak_memory_mb", "parameters")}
     row |= {
-        key: runs[0][key] for key in ("device", "precision", *tables.ABOUT_SET) if key in runs[0]
+        key: runs[0][key]
+        for key in ("base", "device", "precision", *tables.ABOUT_SET)
+        if key in runs[0]
     }
     row["difference_from_dbn"] = row["difference_interval"] = None
     if baseline and name != _BASELINE:

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from dsn_speech.audio import Waveform, is_audio, probe
+from dsn_speech.audio import Reader, Waveform, is_audio
 from dsn_speech.decoding.clips import ClipDecoder
-from dsn_speech.decoding.forced import align_phones, labelled_stretches
+from dsn_speech.decoding.forced import align_phones, labelled_stretches, with_filler
 from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.errors import DsnError
-from dsn_speech.feature_cache import compute
+from dsn_speech.feature_cache import compute, compute_from
 from dsn_speech.formats.text import clean_label
 from dsn_speech.inference import BATCH_FRAMES, reduce_scores
 from dsn_speech.model import Model
@@ -47,7 +47,10 @@ def load(path: str | os.PathLike[str] | None = None, *, device: str = "auto") ->
 
 
 class Classifier:
-    """Audio is a file's path, or an array of (samples,) or (samples, channels) with its `rate`."""
+    """Audio is a file's path, or an array of (samples,) or (samples, channels) with its `rate`.
+
+    Its channels are mixed, unless `channel` chooses one, counting from 1.
+    """
 
     def __init__(self, model: Model, runtime: Runtime = CPU):
         if model.front_end is None:
@@ -84,12 +87,13 @@ class Classifier:
         *,
         threshold: float | None = None,
         find: bool = False,
+        channel: int | None = None,
     ) -> Prediction:
         """Timed phones, a clip's label, or the keywords in a long recording (always, with `find`).
 
         A clip or keyword less probable than `threshold` gets no label.
         """
-        return self._predict([self._read(_as_source(audio, rate))], threshold, find)[0]
+        return self._predict([self._read(_as_source(audio, rate, channel))], threshold, find)[0]
 
     def classify_files(
         self,
@@ -97,12 +101,14 @@ class Classifier:
         *,
         threshold: float | None = None,
         find: bool = False,
+        channel: int | None = None,
     ) -> Iterator[Prediction | DsnError]:
         """One result for each file, in order and in batches. A bad file yields its error."""
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         batch: list[_Recording | DsnError] = []
         frames = 0
-        for future in ahead(self._read, (Source(Path(path)) for path in paths), _rough_seconds):
+        sources = (Source(Path(path), channel=_from_zero(channel)) for path in paths)
+        for future in ahead(self._read, sources, _rough_seconds):
             try:
                 batch.append(future.result())
                 frames += len(future.result().rows)
@@ -116,13 +122,17 @@ class Classifier:
                 batch, frames = [], 0
         yield from self._answer(batch, threshold, find)
 
-    def features(self, audio: Audio, rate: int | None = None) -> np.ndarray:
+    def features(
+        self, audio: Audio, rate: int | None = None, *, channel: int | None = None
+    ) -> np.ndarray:
         """(frames, values), as the model's front end computes them."""
-        return self._read(_as_source(audio, rate)).rows.numpy()
+        return self._read(_as_source(audio, rate, channel)).rows.numpy()
 
-    def posteriors(self, audio: Audio, rate: int | None = None) -> np.ndarray:
+    def posteriors(
+        self, audio: Audio, rate: int | None = None, *, channel: int | None = None
+    ) -> np.ndarray:
         """(frames, labels). Frame t covers t to t + 1 times `hop` seconds."""
-        return self._posteriors([self._read(_as_source(audio, rate))])[0]
+        return self._posteriors([self._read(_as_source(audio, rate, channel))])[0]
 
     def align(
         self,
@@ -131,6 +141,7 @@ class Classifier:
         rate: int | None = None,
         *,
         pauses: bool = True,
+        channel: int | None = None,
     ) -> Prediction:
         """Time a known phone sequence. With `pauses`, silence may fall between any two phones.
 
@@ -144,10 +155,8 @@ class Classifier:
         if isinstance(phones, int):
             raise DsnError("the phones come before the rate. Call align(audio, phones, rate).")
         given: Sequence[str | Segment] = phones.split() if isinstance(phones, str) else [*phones]
-        numbers = [self._number(p.label if isinstance(p, Segment) else p) for p in given]
-        if not numbers:
-            raise DsnError("there are no phones to align. Give them with spaces between.")
-        recording = self._read(_as_source(audio, rate))
+        numbers, unknown = self._numbers(given)
+        recording = self._read(_as_source(audio, rate, channel))
         (scores,) = reduce_scores(self.model.network, [recording.rows], lambda s: s, self._runtime)
         silence = silence_of(self.labels) if pauses else None
         pause = self.labels.index(silence) if silence else None
@@ -157,66 +166,79 @@ class Classifier:
             else (0, len(scores))
             for p in given
         ]
+        likelihoods = decoder.likelihoods(scores)
+        if unknown:
+            likelihoods = with_filler(likelihoods, states)
         timed = []
         try:
             for own, frames in labelled_stretches(
                 spans, len(scores), round(LONGEST_PAUSE / self.hop)
             ):
-                found = align_phones(
-                    decoder.likelihoods(scores[frames]), numbers[own], states, pause
-                )
+                found = align_phones(likelihoods[frames], numbers[own], states, pause)
                 timed += [(a + frames.start, b + frames.start, phone) for a, b, phone in found]
         except DsnError as error:
             raise DsnError(error.message, recording.blank.file or None) from None
         path = np.full(len(scores), -1)
         for a, b, phone in timed:
-            path[a:b] = phone * states
+            path[a:b] = phone * states if phone < len(self.labels) else -1
         posteriors = path_posteriors(scores, path, states)
-        aligned = self._timed(recording, timed, posteriors, decoder)
+        aligned = self._timed(recording, timed, posteriors, decoder, unknown)
+        if unknown:
+            names = " ".join(sorted(set(unknown)))
+            aligned = _noted(aligned, f"the model lacks {names}, timed only by the phones around")
         if posteriors[path >= 0].mean() < _POOR_FIT:
             return _noted(
                 aligned, "these phones fit the audio badly; check that they cover all of it"
             )
         return aligned
 
+    def _numbers(self, given: Sequence[str | Segment]) -> tuple[list[int], list[str]]:
+        """Each phone's number, and the labels that got the filler's, which is past the last.
+
+        A typed phone that the model lacks is a slip. In a label file, it spoils only itself.
+        """
+        if not given:
+            raise DsnError("there are no phones to align. Give them with spaces between.")
+        labels = [p.label if isinstance(p, Segment) else p for p in given]
+        known = {label: self._number(label) for label in set(labels)}
+        unknown = [label for label in labels if known[label] == len(self.labels)]
+        if unknown and (isinstance(given[0], str) or 2 * len(unknown) > len(labels)):
+            raise DsnError(
+                f"{unknown[0][:40]!r} is not one of the model's phones: {' '.join(self.labels)}. "
+                "Use those."
+            )
+        return [known[label] for label in labels], unknown
+
     def _number(self, phone: str) -> int:
         spellings = [clean_label(phone)]
         if CMU.issuperset(self.labels) or set(self.labels) <= set(CMU_TO_IPA.values()):
             cmu = english_phone(spellings[0])
             spellings += [cmu, CMU_TO_IPA.get(cmu, cmu)]
-        for spelling in spellings:
-            if spelling in self.labels:
-                return self.labels.index(spelling)
-        raise DsnError(
-            f"{phone[:40]!r} is not one of the model's phones: {' '.join(self.labels)}. Use those."
-        )
+        numbers = (self.labels.index(name) for name in spellings if name in self.labels)
+        return next(numbers, len(self.labels))
 
     def _read(self, source: Source | Waveform) -> _Recording:
-        settings, name = (
-            self.settings,
-            str(source.path) if isinstance(source, Source) else "",
-        )
-        rows, expected = (
-            compute(source, self._front_end),
-            len(self.model.network.blocks[0].views[0].mean),
-        )
-        if rows.shape[1] != expected:
+        name = str(source.path) if isinstance(source, Source) else ""
+        if self.settings.kind == "npy":
+            rows = compute(source, self._front_end)
+            blank = Prediction(name, len(rows) * self.hop)
+        else:
+            reader = Reader(source)
+            rows = compute_from(reader, self._front_end)
+            blank = Prediction(name, reader.duration, notes=tuple(reader.notes))
+            if reader.rate < 0.9 * self.settings.sample_rate:
+                blank = _noted(
+                    blank,
+                    f"the band is narrow ({reader.rate} Hz audio, a {self.settings.sample_rate} Hz "
+                    "model), so expect more errors",
+                )
+        if rows.shape[1] != (expected := len(self.model.network.blocks[0].views[0].mean)):
             raise DsnError(
                 f"has {rows.shape[1]} values a frame. "
                 f"Give the {expected} that the model was trained on.",
                 name,
             )
-        if settings.kind == "npy":
-            return _Recording(rows, Prediction(name, len(rows) * self.hop))
-        info, notes = probe(source), []
-        if info.rate < 0.9 * settings.sample_rate:
-            notes.append(
-                f"the band is narrow ({info.rate} Hz audio, a {settings.sample_rate} Hz model), "
-                "so expect more errors"
-            )
-        # An MP3's header only estimates its length.
-        duration = min(info.duration, (len(rows) + 1) * self.hop)
-        return _Recording(rows, Prediction(name, duration, notes=tuple(notes)))
+        return _Recording(rows, blank)
 
     def _answer(
         self, batch: list[_Recording | DsnError], threshold: float | None, find: bool
@@ -286,13 +308,18 @@ class Classifier:
         timed: list[tuple[int, int, int]],
         posteriors: np.ndarray,
         decoder: PhoneDecoder,
+        unknown: Sequence[str] = (),
     ) -> Prediction:
+        """`unknown` holds the label of each filler in `timed`, in order."""
         probabilities = decoder.probabilities(
             segment_evidence(posteriors, [(a, b) for a, b, _ in timed])
         )
-        return self._with_segments(
-            recording, [(*t, p) for t, p in zip(timed, probabilities.tolist(), strict=True)]
-        )
+        fillers = iter(unknown)
+        events = [
+            (a, b, self.labels[k], p) if k < len(self.labels) else (a, b, next(fillers), 0.0)
+            for (a, b, k), p in zip(timed, probabilities.tolist(), strict=True)
+        ]
+        return self._with_segments(recording, events)
 
     def _keywords(
         self,
@@ -304,7 +331,8 @@ class Classifier:
     ) -> Prediction:
         lowest = _FIND_THRESHOLD if threshold is None else threshold
         found = self._with_segments(
-            recording, [event for event in decoder.find(posteriors) if event[3] >= lowest]
+            recording,
+            [(a, b, self.labels[k], p) for a, b, k, p in decoder.find(posteriors) if p >= lowest],
         )
         return (
             found
@@ -315,7 +343,7 @@ class Classifier:
         )
 
     def _with_segments(
-        self, recording: _Recording, events: list[tuple[int, int, int, float]]
+        self, recording: _Recording, events: list[tuple[int, int, str, float]]
     ) -> Prediction:
         def seconds(frame: int) -> float:
             return (
@@ -324,9 +352,7 @@ class Classifier:
                 else round(frame * self.hop, 6)
             )
 
-        segments = tuple(
-            Segment(seconds(a), seconds(b), self.labels[k], p) for a, b, k, p in events
-        )
+        segments = tuple(Segment(seconds(a), seconds(b), label, p) for a, b, label, p in events)
         return replace(recording.blank, segments=segments)
 
 
@@ -351,15 +377,24 @@ def _noted(prediction: Prediction, note: str) -> Prediction:
     return replace(prediction, notes=(*prediction.notes, note))
 
 
-def _as_source(audio: Audio, rate: int | None) -> Source | Waveform:
+def _from_zero(channel: int | None) -> int | None:
+    if channel is not None and channel < 1:
+        raise DsnError(f"channel is {channel}. Count channels from 1.")
+    return None if channel is None else channel - 1
+
+
+def _as_source(audio: Audio, rate: int | None, channel: int | None) -> Source | Waveform:
     if isinstance(audio, str | os.PathLike):
-        return Source(Path(audio))
+        return Source(Path(audio), channel=_from_zero(channel))
     if rate is None or np.ndim(rate):
         raise DsnError("an array of samples needs its sample rate after it. Pass rate=16000, say.")
-    return Waveform(np.asarray(audio), int(rate))
+    return Waveform(np.asarray(audio), int(rate), _from_zero(channel))
 
 
 def _rough_seconds(source: Source) -> float:
     """An upper estimate from the file's size, which is cheaper than opening it twice."""
     bytes_a_second = 8000 if source.path.suffix.lower() in (".wav", ".flac", ".sph") else 2000
-    return source.path.stat().st_size / bytes_a_second if source.path.is_file() else 0.0
+    try:
+        return source.path.stat().st_size / bytes_a_second
+    except OSError:  # Reading it will say what is wrong.
+        return 0.0

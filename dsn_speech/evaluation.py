@@ -1,17 +1,19 @@
 """Scoring a stored model on a labelled corpus."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from dsn_speech.audio import NoChannelError
+from dsn_speech.corpora.clips import NoMatchError
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
+from dsn_speech.formats.tiers import MissingTierError
 from dsn_speech.heard import unheard
 from dsn_speech.model import Model
-from dsn_speech.phone_sets import CMU, english_spelling, to_cmu
+from dsn_speech.phone_sets import CMU, to_english
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.runtime import CPU, Runtime
 from dsn_speech.scoring import Scores
@@ -19,6 +21,8 @@ from dsn_speech.settings import CorpusSettings, FeatureSettings
 from dsn_speech.tasks.clips import score_clips
 from dsn_speech.tasks.phone_scores import score_phones
 from dsn_speech.tasks.vectors import VectorTask
+
+_OPTION_AT_FAULT = {MissingTierError: "tier", NoMatchError: "pattern", NoChannelError: "channel"}
 
 
 def evaluate(
@@ -79,19 +83,41 @@ def evaluate(
 def _read_as_in_training(
     place: Path, settings: CorpusSettings, model: Model, features: FeatureSettings
 ) -> Corpus:
-    """Options that were not given are those of training, as far as they fit this corpus."""
+    """Options that were not given are those of training, unless they fit none of this corpus.
+
+    One that fits only a part is an error. Reading the rest in another way would mix two kinds
+    of label in one score.
+    """
     if settings.empty == "auto" and (empty := model.reading.get("empty")) in ("silence", "ignore"):
         settings = replace(settings, empty=cast(Any, empty))
-    trained = replace(
-        settings,
-        tier=settings.tier or model.reading.get("tier", ""),
-        pattern=settings.pattern or model.reading.get("pattern", ""),
-    )
-    with suppress(DsnError):
-        corpus = read_corpus(place, trained, features, model.task, model.label_map)
-        if trained == settings or not corpus.problems:
-            return corpus
-    return read_corpus(place, settings, features, model.task, model.label_map)
+    remembered: dict[str, Any] = {
+        key: int(value) if key == "channel" else value
+        for key in ("tier", "pattern", "channel")
+        if (value := model.reading.get(key)) and not getattr(settings, key)
+    }
+    notes = []
+    while True:
+        corpus = None
+        try:
+            trained = replace(settings, **remembered)
+            corpus = read_corpus(place, trained, features, model.task, model.label_map)
+            faults = [] if corpus.utterances else corpus.problems
+        except NoMatchError as error:
+            faults = [error]
+        unfit = {_OPTION_AT_FAULT.get(type(fault)) for fault in faults} & remembered.keys()
+        if not unfit:
+            break
+        for key in sorted(map(str, unfit)):
+            notes.append(
+                f"Training's --{key} {remembered.pop(key)} fits none of these files, so they are "
+                "read without it."
+            )
+    if corpus is None:
+        raise faults[0]
+    if "channel" in remembered:
+        notes.append(f"Channel {remembered['channel']} is read, as in training.")
+    corpus.notes += notes
+    return corpus
 
 
 def _summary(model: Model, scores: Scores, notes: list[str]) -> dict[str, Any]:
@@ -111,11 +137,9 @@ def _leave_out_heard(corpus: Corpus, model: Model) -> bool:
 
 
 def _map_to_cmu(corpus: Corpus) -> None:
-    labels = list(corpus.label_counts().elements())
-    if not CMU.issuperset(labels) and (spell := english_spelling(labels)):
-        corpus.utterances = [
-            replace(u, segments=to_cmu([replace(s, label=spell(s.label)) for s in u.segments]))
-            for u in corpus.utterances
-        ]
-        corpus.notes.append("The labels were mapped to the model's CMU phones.")
+    if not CMU.issuperset(corpus.label_counts()):
+        corpus.utterances = [replace(u, segments=to_english(u.segments)) for u in corpus.utterances]
+        corpus.notes.append(
+            "The labels were mapped to the model's CMU phones, where they have one."
+        )
         corpus.set_names = {}

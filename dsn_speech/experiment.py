@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 import torch
 
@@ -26,7 +25,7 @@ from dsn_speech.models.block import Block
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.recipe import Recipe
 from dsn_speech.report.page import run_report
-from dsn_speech.runtime import CPU, Runtime
+from dsn_speech.runtime import CPU, Runtime, free_device_memory
 from dsn_speech.scoring import Scores
 from dsn_speech.tasks.clips import ClipTask, background_clips
 from dsn_speech.tasks.phones import PhoneTask
@@ -66,7 +65,7 @@ class Experiment:
 
     def train(self, growth: Growth | None = None, **options: Any) -> Growth:
         data, settings, device = self.task.data, self.recipe.model, self.runtime.device
-        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _free_memory()
+        free = _free_memory() if device.type == "cpu" else free_device_memory(device)
         require_fit(settings, data.train.features.rows.shape[1], data.n_labels, data.states, free)
         self.progress.say(f"training preset {settings.preset} on {device.type} in {self.precision}")
         return grow(
@@ -93,9 +92,11 @@ class Experiment:
         self.progress.begin("tuning on dev, then scoring", 3)
         model = self.task.finish(growth.stack(self.recipe.model), self.recipe.model.preset)
         reading = {key: getattr(self.recipe.corpus, key) for key in ("tier", "pattern", "empty")}
+        if self.recipe.corpus.channel:
+            reading["channel"] = str(self.recipe.corpus.channel)
         model = replace(model, reading=reading)
         if self.base:
-            model = replace(model, heard=np.concatenate([self.base.heard, model.heard]))
+            model = replace(model, heard=self.base.heard + model.heard)
         self.progress.step()
         dev = self.task.score(model, "dev")
         self.progress.step()
@@ -103,6 +104,7 @@ class Experiment:
         results = test.summary() | {
             "recipe": self.recipe.name,
             "preset": model.preset,
+            "base": self.recipe.base,
             "seed": self.recipe.seed,
             "train_seconds": sum(report.seconds for report in growth.reports),
             "parameters": model.network.n_parameters,
@@ -157,12 +159,12 @@ def set_up(
     )
     # The deltas and the window add a few frames to what the stack can see.
     prepare(corpus, recipe.corpus, guard=(reach + 10) * recipe.features.hop)
+    if base:
+        corpus.notes.append(f"Stacked on the frozen blocks of {recipe.base}.")
     if base and any_heard(base, corpus.split("test")):
         corpus.notes.append(
             "The base model was trained on part of the test set, which flatters the score."
         )
-    elif base:
-        corpus.notes.append(f"Stacked on the frozen blocks of {recipe.base}.")
     for line in headlines(corpus):
         progress.say(line)
     extra = background_clips(corpus, recipe.corpus.background) if recipe.task == "clips" else []
@@ -196,6 +198,8 @@ def run(
     with run_folder.locked(folder) if first else nullcontext():
         growth = Growth(experiment.frozen)
         if first:
+            # Another run may have finished here while this one read its corpus.
+            run_folder.require_no_results(folder, overwrite=overwrite)
             growth = run_folder.load_growth(
                 folder, experiment.frozen, fingerprint, overwrite=overwrite
             )

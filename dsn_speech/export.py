@@ -1,21 +1,26 @@
 """Features and targets as arrays, for use outside this package."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.folders import split_named
 from dsn_speech.corpora.layouts import read_recordings
 from dsn_speech.feature_cache import Featured, featurise
 from dsn_speech.features import FrontEnd
-from dsn_speech.files import require_new, write_matrix, write_npz, write_text
+from dsn_speech.files import require_new, sweep, with_ending, write_matrix, write_npz
 from dsn_speech.formats.columns import write_phn
+from dsn_speech.formats.text import name_key
+from dsn_speech.ledger import Ledger
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.recipe import Recipe, load_recipe
-from dsn_speech.records import Utterance
+from dsn_speech.records import Segment, Utterance
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,15 @@ def extract_features(
     recipe: str | Recipe | None = None,
     *,
     tier: str = "",
+    channel: int | None = None,
+    encoding: str = "",
     splice: bool = False,
     progress: Progress = QUIET,
 ) -> FeatureArrays:
     """X and T of a recording or a corpus. With `splice`, each row holds its context window."""
     recipe = load_recipe(recipe) if isinstance(recipe, str) else recipe or Recipe()
-    recipe = replace(recipe, corpus=replace(recipe.corpus, tier=tier or recipe.corpus.tier))
+    given: dict[str, Any] = {"tier": tier, "channel": channel, "encoding": encoding}
+    recipe = replace(recipe, corpus=replace(recipe.corpus, **{k: v for k, v in given.items() if v}))
     corpus, featured = _featured(Path(path), recipe, progress)
     labels, utterances = sorted(corpus.inventory or corpus.label_counts()), corpus.utterances
     frames = featured.with_targets([u.segments for u in utterances], labels, recipe.labels.states)
@@ -63,6 +71,7 @@ def extract_features(
 
 def save_arrays(arrays: FeatureArrays, path: Path) -> None:
     """All the arrays as .npz, or X alone as .npy."""
+    sweep(path.parent)
     if path.suffix.lower() == ".npy":
         write_matrix(path, arrays.X)
     else:
@@ -74,24 +83,47 @@ def export_corpus(
 ) -> int:
     """One .npy and one .phn for each utterance, laid out so that `run` reads them back."""
     corpus, featured = _featured(place, recipe, progress)
-    stems = [_exported_name(u, out) for u in corpus.utterances]
-    for path in (f"{stem}{suffix}" for stem in stems for suffix in (".npy", ".phn")):
-        require_new(Path(path), overwrite=overwrite)
-    matrices = featured.frames.features.rows.split(featured.frames.lengths)
-    for u, stem, rows in zip(corpus.utterances, stems, matrices, strict=True):
-        write_matrix(Path(f"{stem}.npy"), rows.numpy())
-        if u.segments:
-            write_text(Path(f"{stem}.phn"), write_phn(u.segments, recipe.features.sample_rate))
-    return len(stems)
+    # Both files of a pair must get the same name, so it is chosen for the one ending.
+    matrices = [with_ending(stem, ".npy") for stem in _distinct_stems(corpus.utterances, out)]
+    ledger = Ledger()
+    for path in matrices:
+        ledger.require_replaceable(path.with_suffix(".phn"), overwrite=overwrite)
+        require_new(path, overwrite=overwrite)
+    for folder in {path.parent for path in matrices}:
+        sweep(folder)
+    parts = featured.frames.features.rows.split(featured.frames.lengths)
+    for take, path, rows in zip(featured.takes, matrices, parts, strict=True):
+        write_matrix(path, rows.numpy())
+        offset = take.first * featured.hop
+        segments = [
+            Segment(max(s.start - offset, 0), s.end - offset, s.label)
+            for s in take.utterance.segments
+        ]
+        if segments:
+            text = write_phn(segments, recipe.features.sample_rate, marked=True)
+            ledger.write(path.with_suffix(".phn"), text)
+    return len(matrices)
+
+
+def _distinct_stems(utterances: Sequence[Utterance], out: Path) -> list[Path]:
+    stems: dict[str, Path] = {}
+    for utterance in utterances:
+        stem = _exported_name(utterance, out)
+        while name_key(str(stem)) in stems:
+            stem = Path(f"{stem}-{len(stems)}")
+        stems[name_key(str(stem))] = stem
+    return list(stems.values())
 
 
 def _exported_name(utterance: Utterance, out: Path) -> Path:
     split, speaker = utterance.split, utterance.speaker
-    parts = utterance.id.split("/")
-    if speaker and speaker not in parts[:-1]:
-        parts = [split, speaker, parts[-1].removeprefix(f"{speaker}_")]
+    *folders, name = utterance.id.split("/")
+    if speaker and name_key(speaker) not in map(name_key, folders):
+        folders = [split, speaker, *(f for f in folders if not split or split_named(f) != split)]
+        name = name.removeprefix(f"{speaker}_")
     # Ids and speakers can come from a table, and must not lead out of the folder.
-    return out.joinpath(*(p.translate(str.maketrans("/\\:", "___")).lstrip(".") for p in parts))
+    parts = [p.translate(str.maketrans("/\\:", "___")).lstrip(".") for p in (*folders, name)]
+    return out.joinpath(*parts[:-1], parts[-1] or "_")
 
 
 def _featured(place: Path, recipe: Recipe, progress: Progress) -> tuple[Corpus, Featured]:

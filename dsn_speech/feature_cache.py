@@ -5,7 +5,6 @@ Its name is a hash of the audio's content, the front end and the perturbation.
 """
 
 import hashlib
-import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,14 +14,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from platformdirs import user_cache_path
 
 from dsn_speech import audio
+from dsn_speech.cache_folder import cache_folder, writing_to_cache
 from dsn_speech.corpora.corpus import file_digest
 from dsn_speech.corpora.recordings import read_matrix
 from dsn_speech.errors import DsnError
 from dsn_speech.features import Excerpt, FrontEnd
-from dsn_speech.files import atomic
+from dsn_speech.files import atomic, sweep
 from dsn_speech.frames import Frames
 from dsn_speech.perturb import change_voice, draw_timing, perturb
 from dsn_speech.progress import QUIET, Progress
@@ -32,7 +31,7 @@ from dsn_speech.targets import frame_targets
 from dsn_speech.threads import ahead
 
 # Raise this whenever the same settings would give other features.
-_VERSION = 1
+_VERSION = 2
 _TRAILER = struct.Struct("<qqq")
 _EXCERPT_SECONDS = (0.4, 4.0)
 NO_COPIES = AugmentSettings()
@@ -79,23 +78,25 @@ class Featured:
         return replace(self.frames, targets=torch.from_numpy(np.concatenate(targets)))
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("DSN_SPEECH_CACHE") or user_cache_path("dsn-speech"))
-
-
 def compute(source: Source | audio.Waveform, front_end: FrontEnd) -> torch.Tensor:
     """One recording's features, on the CPU."""
     if front_end.settings.kind != "npy":
-        rate, blocks = audio.probe(source).rate, audio.read_blocks(source)
-        rows = front_end(audio.resample(blocks, rate, front_end.settings.sample_rate)).cpu()
-    elif isinstance(source, Source):
-        rows = torch.from_numpy(np.array(read_matrix(source.path), np.float32, order="C"))
-    else:
+        return compute_from(audio.Reader(source), front_end)
+    if not isinstance(source, Source):
         raise DsnError("this model reads its own features, not audio. Give it a .npy file.")
+    rows = torch.from_numpy(np.array(read_matrix(source.path), np.float32, order="C"))
+    return _finite(rows, source.path)
+
+
+def compute_from(reader: audio.Reader, front_end: FrontEnd) -> torch.Tensor:
+    """The features of all that `reader` decodes, on the CPU."""
+    rows = front_end(audio.resample(reader, reader.rate, front_end.settings.sample_rate))
+    return _finite(rows.cpu(), reader.path)
+
+
+def _finite(rows: torch.Tensor, path: Path | None) -> torch.Tensor:
     if not rows.isfinite().all():
-        raise DsnError(
-            "holds NaN, infinite or huge values. Write it again.", getattr(source, "path", None)
-        )
+        raise DsnError("holds NaN, infinite or huge values. Write it again.", path)
     return rows
 
 
@@ -113,8 +114,10 @@ def featurise(
     spans = [(_identity(u.source, digests), u.start, u.end) for u in utterances]
     recipe = (_VERSION, asdict(front_end.settings), augment.copies and asdict(augment), spans)
     path = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.features"
+    sweep(path.parent)
     if (frames := _read(path, len(takes))) is None:
-        _write(path, _rows(takes, digests, front_end, augment, progress))
+        with writing_to_cache(path.parent):
+            _write(path, _rows(takes, digests, front_end, augment, progress))
         if (frames := _read(path, len(takes))) is None:
             raise DsnError(
                 "cannot be read back. Set DSN_SPEECH_CACHE to a folder on a sound disk.", path
@@ -182,7 +185,7 @@ def _rows(
 
 def _write(path: Path, parts: Iterator[np.ndarray]) -> None:
     lengths, width, checksum = [], 0, 0
-    with atomic(path) as temporary, temporary.open("wb") as file:
+    with atomic(path) as file:
         for rows in parts:
             data, width = rows.tobytes(), rows.shape[1]
             file.write(data)

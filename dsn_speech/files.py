@@ -1,36 +1,73 @@
 """Writing files so that nothing is half-written or overwritten unasked."""
 
+import errno
+import hashlib
 import json
+import os
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from dsn_speech.errors import DsnError
 
+_LONGEST_NAME_BYTES = 255
+
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` if the block succeeds."""
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary file that replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        yield temporary
-        temporary.replace(path)
+        with temporary.open("wb") as file:
+            with suppress(OSError):  # Some network disks have no locks.
+                _lock(file)
+            yield file
+            file.flush()
+            if sys.platform == "win32":  # It cannot rename an open file.
+                file.close()
+            temporary.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
 
+def sweep(folder: Path) -> None:
+    """Delete the temporary files that killed jobs left. Those of running jobs are locked."""
+    for leftover in folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        with suppress(OSError):
+            with leftover.open("ab") as file:
+                _lock(file)
+            leftover.unlink()
+
+
+def _lock(file: BinaryIO) -> None:
+    """Windows needs no lock, since it never deletes an open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 def write_bytes(path: Path, data: bytes) -> None:
-    with atomic(path) as temporary:
-        temporary.write_bytes(data)
+    with atomic(path) as file:
+        file.write(data)
+
+
+def encoded(text: str) -> bytes:
+    return text.encode("utf-8", errors="backslashreplace")
 
 
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode("utf-8", errors="backslashreplace"))
+    write_bytes(path, encoded(text))
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -38,13 +75,32 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_matrix(path: Path, matrix: np.ndarray) -> None:
-    with atomic(path) as temporary, temporary.open("wb") as file:
+    with atomic(path) as file:
         np.save(file, matrix)
 
 
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic(path) as temporary, temporary.open("wb") as file:
+    with atomic(path) as file:
         np.savez(file, **arrays)
+
+
+def with_ending(stem: Path, ending: str) -> Path:
+    """`stem` and then `ending`. A name too long for a disk is shortened, and stays distinct."""
+    name, room = os.fsencode(stem.name), _LONGEST_NAME_BYTES - len(ending)
+    if len(name) <= room:
+        return Path(f"{stem}{ending}")
+    start = name[: room - 9].decode(errors="ignore")
+    return stem.with_name(f"{start}-{hashlib.sha256(name).hexdigest()[:8]}{ending}")
+
+
+def real_path(path: Path) -> Path:
+    """`path` with its links followed. It need not exist."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise DsnError("is a link that leads back to itself. Give another.", path) from None
+    return Path(os.path.realpath(path))
 
 
 def require_new(path: Path, *, overwrite: bool) -> None:
@@ -53,7 +109,7 @@ def require_new(path: Path, *, overwrite: bool) -> None:
 
 
 def require_outside(path: Path, corpus: Path) -> None:
-    if path.resolve().is_relative_to(corpus.resolve()):
+    if real_path(path).is_relative_to(real_path(corpus)):
         raise DsnError(
             f"is inside the corpus {corpus}, which is never written to. "
             "Give --out a place outside it.",

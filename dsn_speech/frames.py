@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dsn_speech.cache_folder import writing_to_cache
 from dsn_speech.records import UNLABELLED
+from dsn_speech.runtime import free_device_memory
 
 # Shuffling goes by pages, a few million frames at a time, so that its memory is bounded and
 # a store larger than memory is read in long runs.
@@ -76,10 +78,14 @@ class Frames:
     def labelled(self) -> int:
         return sum(int((part != UNLABELLED).sum()) for part in self.targets.split(1 << 20))
 
-    def working_copy(self, device: torch.device) -> "Frames":
-        """The same frames with no estimates yet, moved to a GPU if they fit there with ease."""
+    def working_copy(self, device: torch.device, estimates: float = 0) -> "Frames":
+        """The same frames with no estimates yet, moved to a GPU if they fit there with ease.
+
+        They must fit together with the `estimates` values a frame that will be stored beside them.
+        """
         rows, bounds = self.features.rows, self.features.bounds
-        if device.type == "cuda" and rows.nbytes > _GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
+        needed = rows.nbytes + self.targets.nbytes + 4 * estimates * len(self)
+        if device.type != "cpu" and needed > _GPU_SHARE * free_device_memory(device):
             device = self.device
         features = Table(rows.to(device), bounds.to(device))
         return replace(self, features=features, targets=self.targets.to(device), estimates={})
@@ -102,7 +108,7 @@ class Frames:
         shape = (int(bounds[-1]), width)
         if self.scratch is None or self.device.type != "cpu":
             return Table(torch.empty(shape, device=self.device), bounds, stride)
-        with tempfile.TemporaryFile(dir=self.scratch) as file:
+        with writing_to_cache(self.scratch), tempfile.TemporaryFile(dir=self.scratch) as file:
             # Real zeros, not a hole: a full disk must be an error here, not a crash later.
             for size in np.diff([*range(0, shape[0], 1 << 16), shape[0]]):
                 file.write(bytes(4 * width * size))

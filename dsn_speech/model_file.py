@@ -12,12 +12,13 @@ import safetensors.numpy
 import torch
 
 from dsn_speech import limits
+from dsn_speech.audio import FINGERPRINT_SIZE
 from dsn_speech.decoding.clips import ClipDecoder
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.errors import DsnError
 from dsn_speech.features import FrontEnd
 from dsn_speech.files import write_bytes
-from dsn_speech.model import Model
+from dsn_speech.model import Heard, Model
 from dsn_speech.models.packing import Arrays, pack_blocks, require, unpack_blocks
 from dsn_speech.models.stack import Stack
 from dsn_speech.settings import FeatureSettings
@@ -30,7 +31,9 @@ _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
 
 def save_model(model: Model, path: Path, *, half: bool = False) -> None:
     """`half` stores the layers as float16, in half the space."""
-    arrays: Arrays = {"heard": model.heard}
+    arrays: Arrays = {"heard": model.heard.spans}
+    if model.heard.samples is not None:
+        arrays["heard_samples"] = model.heard.samples
     about: dict[str, Any] = {
         "task": model.task,
         "preset": model.preset,
@@ -137,7 +140,9 @@ def _unpack_model(arrays: Arrays, about: dict[str, Any]) -> Model:
         {str(k): str(v) for k, v in about[name].items()}
         for name in ("fold", "label_map", "reading")
     )
-    heard = arrays["heard"].reshape(-1, 3)
+    require(reading.get("channel", "1").isdecimal(), "no such channel")
+    spans, samples = arrays["heard"].reshape(-1, 3), arrays.get("heard_samples")
+    heard = Heard(spans, None if samples is None else samples.reshape(len(spans), FINGERPRINT_SIZE))
     return Model(
         task,
         str(about["preset"]),

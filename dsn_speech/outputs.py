@@ -1,79 +1,87 @@
 """Which recordings `classify` reads, and the files that it writes for each."""
 
-import glob
+import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from dsn_speech import audio
 from dsn_speech.classifier import Classifier
-from dsn_speech.corpora.corpus import shared_depth
+from dsn_speech.corpora.folders import shared_depth
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import compute
 from dsn_speech.features import FrontEnd
-from dsn_speech.files import require_new, write_bytes, write_npz, write_text
-from dsn_speech.formats.predictions import SUFFIXES, filled, timed, write_prediction
-from dsn_speech.formats.text import read_text
-from dsn_speech.formats.textgrid import (
-    PREDICTED,
-    TextGrid,
-    read_textgrid,
-    tier_segments,
-    write_textgrid,
-)
-from dsn_speech.records import Prediction, Segment, Source
+from dsn_speech.files import real_path, require_new, sweep, with_ending, write_bytes, write_npz
+from dsn_speech.filling import Filler, own_labels
+from dsn_speech.formats.predictions import SUFFIXES, timed, write_prediction
+from dsn_speech.formats.text import name_key
+from dsn_speech.formats.textgrid import read_textgrid
+from dsn_speech.ledger import Ledger, never_replaced
+from dsn_speech.records import Prediction, Source
 from dsn_speech.settings import FeatureSettings
 
 _PLOT_SECONDS = 20.0
 
 
-def find_recordings(
-    places: Sequence[Path], classifier: Classifier
-) -> tuple[dict[Path, Path], list[DsnError]]:
-    """Each recording once, with a distinct name for its outputs; and errors for empty folders."""
-    names, faults, seen = {}, [], set()
+@dataclass(frozen=True)
+class Inputs:
+    """Each recording once, with a distinct name for its outputs, and what else was found."""
+
+    names: dict[Path, Path]
+    faults: list[DsnError]
+    notes: list[str]
+
+
+def find_recordings(places: Sequence[Path], classifier: Classifier) -> Inputs:
+    inputs, seen = Inputs({}, [], []), set()
     for place in places:
         found = {place: Path(place.stem)}
-        if place.is_dir():
-            files = filter(classifier.reads, audio.walk(place))
-            found = {path: path.relative_to(place).with_suffix("") for path in files}
-            if not found:
-                faults.append(DsnError("holds no recordings. Check the folder.", place))
+        if os.path.isdir(place):  # noqa: PTH112 (Path.is_dir fails on a long name)
+            found = _recordings_in(place, classifier, inputs)
         for path, name in found.items():
             if path.absolute() not in seen:
-                names[path] = name
+                inputs.names[path] = name
             seen.add(path.absolute())
-    # Clashing names keep their folders and, if that is not enough, their extensions.
-    for keep_suffix in (False, True):
-        uses = Counter(str(name).casefold() for name in names.values())
-        clashing = [path for path, name in names.items() if uses[str(name).casefold()] > 1]
-        parts = [path.resolve().parent.parts[1:] for path in clashing]
-        shared = shared_depth(parts)
-        for path, folders in zip(clashing, parts, strict=True):
-            names[path] = (
-                names[path].with_name(path.name)
-                if keep_suffix
-                else Path(*folders[shared:], path.stem)
-            )
-    return names, faults
+    _tell_apart(inputs.names)
+    return inputs
 
 
-def _textgrid_beside(recording: Path) -> Path | None:
-    beside = sorted(recording.parent.glob(f"{glob.escape(recording.stem)}.*"))
-    return next((p for p in beside if p.name.lower() == f"{recording.stem}.textgrid".lower()), None)
+def _recordings_in(folder: Path, classifier: Classifier, inputs: Inputs) -> dict[Path, Path]:
+    names, others = {}, []
+    for path in audio.walk(folder):
+        if classifier.reads(path):
+            names[path] = path.relative_to(folder).with_suffix("")
+        else:
+            others.append(path)
+    if others:
+        kinds = Counter(path.suffix or "no extension" for path in others).most_common(5)
+        inputs.notes.append(
+            f"{folder}: {len(others)} other files are not recordings, and were passed over "
+            f"({', '.join(f'{count} {suffix}' for suffix, count in kinds)})"
+        )
+    if not names:
+        inputs.faults.append(DsnError("holds no recordings. Check the folder.", folder))
+    return names
 
 
-def _own_labels(grid: TextGrid) -> set[tuple[str, Segment | None]]:
-    """Each tier that is not a prediction, and each of its labels."""
-    return {
-        (tier.name, segment)
-        for tier in grid.tiers
-        if not tier.name.startswith(PREDICTED)
-        for segment in (None, *(s for s in tier.segments if s.label))
-    }
+def _tell_apart(names: dict[Path, Path]) -> None:
+    """Clashing names keep their folders, then their extensions, and at last get a number."""
+
+    def clashing() -> list[Path]:
+        uses = Counter(name_key(str(name)) for name in names.values())
+        return [path for path, name in names.items() if uses[name_key(str(name))] > 1]
+
+    folders = {path: real_path(path.parent).parts[1:] for path in clashing()}
+    shared = shared_depth(list(folders.values()))
+    for path, own in folders.items():
+        names[path] = Path(*own[shared:], path.stem)
+    for path in clashing():
+        names[path] = names[path].with_name(path.name)
+    for number, path in enumerate(clashing(), start=1):
+        names[path] = names[path].with_name(f"{path.name}-{number}")
 
 
 @dataclass(frozen=True)
@@ -85,10 +93,11 @@ class Outputs:
     kind: str
     folder: Path | None
     top: int = 1
-    fill: bool = False
-    tier: str = ""
+    filler: Filler | None = None
     plot: Path | None = None
     posteriors: Path | None = None
+    channel: int | None = None
+    ledger: Ledger = field(default_factory=Ledger)
 
     def name(self, prediction: Prediction) -> str:
         return self.names[Path(prediction.file)].as_posix()
@@ -96,8 +105,8 @@ class Outputs:
     def _paths(self, recording: Path) -> dict[str, Path]:
         name = self.names[recording]
         paths = {
-            "labels": self.folder and self.folder / f"{name}{SUFFIXES[self.kind]}",
-            "posteriors": self.posteriors and self.posteriors / f"{name}.npz",
+            "labels": self.folder and with_ending(self.folder / name, SUFFIXES[self.kind]),
+            "posteriors": self.posteriors and with_ending(self.posteriors / name, ".npz"),
             "plot": self.plot,
         }
         if self._is_file_name():
@@ -113,7 +122,7 @@ class Outputs:
     def require_free(self, *, overwrite: bool) -> None:
         """Check every output before any work, so that a refusal leaves nothing half done."""
         if not self.folder and (
-            self.fill or (self.kind in ("textgrid", "audacity") and len(self.names) > 1)
+            self.filler or (self.kind in ("textgrid", "audacity") and len(self.names) > 1)
         ):
             raise DsnError(
                 "this writes a file for each recording. Give a folder for them with --out DIR."
@@ -136,55 +145,47 @@ class Outputs:
                 "--plot draws one recording as a PNG. Give one recording, "
                 "and a name that ends in .png."
             )
+        for place in filter(None, (self.folder, self.posteriors, self.plot)):
+            real_path(place)
+        folders = set()
         for recording in self.names:
-            paths = self._paths(recording)
-            if self.fill and paths["labels"].parent.resolve() == recording.parent.resolve():
-                raise DsnError(
-                    "is where your own TextGrids are, and --fill writes copies. "
-                    "Give another --out.",
-                    self.folder,
-                )
-            if "labels" in paths:
-                self._require_not_annotation(paths["labels"], recording)
-            for path in paths.values():
+            for kind, path in self._paths(recording).items():
+                folders.add(path.parent)
+                if kind == "labels":
+                    self._require_not_annotation(path, recording, overwrite=overwrite)
                 require_new(path, overwrite=overwrite)
+        for folder in folders:
+            sweep(folder)
 
-    def _require_not_annotation(self, path: Path, recording: Path) -> None:
+    def _require_not_annotation(self, path: Path, recording: Path, *, overwrite: bool) -> None:
         """--overwrite is for stale predictions. It never replaces a user's own labels."""
-        if not path.exists():
-            return
-        if self.kind == "textgrid":
-            grid = read_textgrid(path)
-            source = _textgrid_beside(recording) if self.fill else None
-            rewritten = _own_labels(read_textgrid(source)) if source else set()
-            # Praat spaces a file in its own way, which gives away any that it has saved.
-            if read_text(path) != write_textgrid(grid) or _own_labels(grid) - rewritten:
-                raise DsnError(
-                    "may hold your own tiers or corrections, so it is never replaced. "
-                    "Give another --out, or delete it.",
-                    path,
-                )
-        elif self.kind == "audacity" and path.parent.resolve() == recording.parent.resolve():
+        if self.filler and real_path(path.parent) == real_path(recording.parent):
             raise DsnError(
-                "lies beside its recording and may be your own labels, so it is never replaced. "
-                "Give another --out.",
-                path,
+                "is where your own labels are, and --fill writes copies. Give another --out.",
+                self.folder,
             )
+        self.ledger.require_replaceable(path, overwrite=overwrite)
+        if self.kind == "textgrid" and path.is_file() and path.stat().st_size:
+            if self.filler:
+                loses_labels = self.filler.would_lose_labels(recording, path)
+            else:
+                loses_labels = bool(own_labels(read_textgrid(path)))
+            if loses_labels:
+                raise never_replaced(path)
 
-    def write(self, prediction: Prediction) -> list[Path]:
+    def write(self, prediction: Prediction) -> tuple[list[Path], list[str]]:
+        """The files that were written, and notes for the user."""
         recording = Path(prediction.file)
-        paths = self._paths(recording)
-        if "labels" in paths:
-            text = (
-                self._filled(prediction)
-                if self.fill
-                else write_prediction(
-                    prediction, self.kind, top=self.top, name=self.name(prediction)
-                )
-            )
-            write_text(paths["labels"], text)
+        paths, notes = self._paths(recording), list(prediction.notes)
+        if self.filler:
+            text, filling_notes = self.filler.fill(prediction)
+            self.ledger.write(paths["labels"], text)
+            notes += filling_notes
+        elif "labels" in paths:
+            text = write_prediction(prediction, self.kind, top=self.top, name=self.name(prediction))
+            self.ledger.write(paths["labels"], text)
         if self.posteriors or self.plot:
-            posteriors = self.classifier.posteriors(recording)
+            posteriors = self.classifier.posteriors(recording, channel=self.channel)
             if self.posteriors:
                 write_npz(
                     paths["posteriors"],
@@ -196,20 +197,17 @@ class Outputs:
                 )
             if self.plot:
                 write_bytes(self.plot, self._picture(prediction, posteriors))
-        return list(paths.values())
-
-    def _filled(self, prediction: Prediction) -> str:
-        recording = Path(prediction.file)
-        if not (source := _textgrid_beside(recording)):  # Nothing in it is labelled yet.
-            return write_prediction(prediction, "textgrid")
-        grid, trained = read_textgrid(source), self.classifier.model.reading.get("tier", "")
-        tier = self.tier or trained * any(own.name == trained for own in grid.tiers)
-        return filled(grid, [s for s in tier_segments(grid, tier, source) if s.label], prediction)
+        return list(paths.values()), notes
 
     def _picture(self, prediction: Prediction, posteriors: np.ndarray) -> bytes:
         from dsn_speech.report.plots import spectrogram
 
-        hop, source = self.classifier.hop, Source(Path(prediction.file), end=_PLOT_SECONDS)
+        hop, source = (
+            self.classifier.hop,
+            Source(
+                Path(prediction.file), end=_PLOT_SECONDS, channel=self.channel and self.channel - 1
+            ),
+        )
         settings = FeatureSettings(
             kind="fbank",
             hop_ms=1000 * hop,

@@ -1,6 +1,8 @@
 """The phone sets that we know by name, TIMIT's and CMU's, and the maps between them."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dsn_speech.records import Segment
@@ -17,7 +19,18 @@ CMU_TO_IPA = _pairs(
 )
 CMU = frozenset(CMU_TO_IPA)
 _IPA_TO_CMU = {ipa: phone for phone, ipa in CMU_TO_IPA.items()} | _pairs(
-    "ə=ah ɐ=ah ɚ=er ɜ=er ɒ=aa əʊ=ow ʧ=ch ʤ=jh ɫ=l ɾ=t"
+    "ə=ah ɐ=ah ɚ=er ɜ=er ɒ=aa əʊ=ow ʧ=ch ʤ=jh ɫ=l ɾ=t ɨ=ih ᵻ=ih ɦ=hh ʍ=w ɻ=r "
+    # The Montreal Forced Aligner's diphthongs, vowels and allophones.
+    "aj=ay aw=aw ej=ey ow=ow ɔj=oy əw=ow ʉ=uw a=ae e=ey o=ow c=k ɟ=g ç=hh ɲ=n ʎ=l ɱ=m ʈ=t ɖ=d ʋ=v "
+    "ʔ=t ɾ̃=n"
+)
+# Praat's ASCII spellings of IPA, each after a backslash.
+_TRIGRAPHS = _pairs(
+    "as=ɑ ae=æ ab=ɒ at=ɐ ef=ɛ er=ɜ ct=ɔ sw=ə sr=ɚ ic=ɪ hs=ʊ vt=ʌ o/=ø oe=œ Oe=ɶ yc=ʏ i-=ɨ u-=ʉ "
+    "o-=ɵ e-=ɘ kb=ɞ rh=ɤ mt=ɯ sh=ʃ zh=ʒ ng=ŋ te=θ dh=ð gs=ɡ fh=ɾ rt=ɹ l~=ɫ nj=ɲ n.=ɳ mj=ɱ ?g=ʔ "
+    "9e=ʕ c,=ç cf=χ gf=ɣ j-=ɟ jc=ʝ h^=ɦ h-=ħ l-=ɬ lz=ɮ l.=ɭ yt=ʎ wt=ʍ ht=ɥ vs=ʋ ri=ʁ rc=ʀ r.=ɻ "
+    "s.=ʂ z.=ʐ t.=ʈ d.=ɖ cc=ɕ zc=ʑ bf=β ff=ɸ ml=ɰ :f=ː .f=ˑ '1=ˈ '2=ˌ ^h=ʰ ^j=ʲ ^w=ʷ ts=ʦ tS=ʧ "
+    "hr=˞ ~^=\u0303 |v=\u0329 0v=\u0325 Nv=\u032a nv=\u032f li=\u0361"
 )
 
 _CLOSURES = _pairs("bcl=b dcl=d gcl=g pcl=p tcl=t kcl=k")
@@ -51,18 +64,30 @@ def cmu_phone(label: str) -> str:
     return plain if plain in CMU else label
 
 
+def without_trigraphs(label: str) -> str:
+    """`label` as Praat shows it."""
+    return re.sub(r"\\(..)", lambda match: _TRIGRAPHS.get(match[1], match[0]), label)
+
+
 def english_phone(label: str) -> str:
-    """Like `cmu_phone`, but IPA is understood too, without its length, stress and tie marks."""
-    return _IPA_TO_CMU.get(label.translate(dict.fromkeys(map(ord, "ː:ˈˌ\u0361")))) or cmu_phone(
-        label
+    """Like `cmu_phone`, but IPA is understood too, with or without its marks and diacritics."""
+    ipa = without_trigraphs(label).replace("ə˞", "ɚ")
+    letters = unicodedata.normalize("NFD", ipa.replace("ç", "h"))
+    plain = "".join(c for c in letters if unicodedata.category(c) not in ("Lm", "Mn", "Sk"))
+    plain = plain.replace(":", "")
+    if phone := _IPA_TO_CMU.get(ipa) or _IPA_TO_CMU.get(plain):
+        return phone
+    return plain if plain in CMU else cmu_phone(label)
+
+
+def to_english(segments: Sequence[Segment]) -> tuple[Segment, ...]:
+    """Like `to_cmu`, for labels in IPA too. One that is no English phone stays as it is."""
+    return to_cmu(
+        [
+            s if cmu_phone(s.label) in CMU else replace(s, label=english_phone(s.label))
+            for s in segments
+        ]
     )
-
-
-def english_spelling(labels: Collection[str]) -> Callable[[str], str] | None:
-    """How to respell `labels` for `to_cmu`, if nearly all are English phones in ARPAbet or IPA."""
-    spell = str if all(map(str.isascii, labels)) else english_phone
-    english = sum(cmu_phone(spell(label)) in CMU for label in labels)
-    return spell if english >= 0.9 * len(labels) else None
 
 
 def to_cmu(segments: Sequence[Segment]) -> tuple[Segment, ...]:

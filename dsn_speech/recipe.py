@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from dsn_speech import limits
 from dsn_speech.corpora.layouts import DEMO
 from dsn_speech.errors import DsnError, suggest
-from dsn_speech.formats.text import read_text
+from dsn_speech.formats.text import EncodingError, read_text
 from dsn_speech.settings import (
     PRESETS,
     AugmentSettings,
@@ -84,7 +84,10 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     path = bundled.get(name.lower(), Path(name))
     if not path.is_file():
         raise DsnError(f"is neither a file nor a bundled recipe. {suggest(name, bundled)}", name)
-    text = read_text(path, limit=limits.RECIPE_BYTES)
+    try:
+        text = read_text(path, limit=limits.RECIPE_BYTES)
+    except EncodingError as error:
+        raise DsnError("is not UTF-8 text. Save it as UTF-8.", path, error.line) from None
     try:
         values = _tidy(tomllib.loads(text))
     except (ValueError, RecursionError) as error:

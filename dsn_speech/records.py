@@ -34,12 +34,23 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Audio that is read and normalised as one: a file, or a span or channel of it."""
+    """Audio that is read and normalised as one: a file, or a span or channel of it.
+
+    `channel` counts from 0. With None, the channels are mixed.
+    """
 
     path: Path
     start: float = 0.0
     end: float | None = None
     channel: int | None = None
+
+    @property
+    def is_span(self) -> bool:
+        return self.start > 0 or self.end is not None
+
+    @property
+    def whole(self) -> "Source":
+        return Source(self.path, channel=self.channel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +73,12 @@ class Utterance:
     @property
     def labelled_seconds(self) -> float:
         return sum(segment.duration for segment in self.segments)
+
+    @property
+    def labelled_span(self) -> tuple[float, float]:
+        """From the first label's start to the last one's end, in the whole recording's time."""
+        offset = self.source.start
+        return offset + self.segments[0].start, offset + self.segments[-1].end
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from dsn_speech.errors import DsnError
-from dsn_speech.files import require_new
+from dsn_speech.files import real_path, require_new, sweep
 from dsn_speech.model_file import read_arrays, write_arrays
 from dsn_speech.models.block import Block
 from dsn_speech.models.packing import Arrays, pack_blocks, unpack_blocks
@@ -24,9 +24,9 @@ UNFINISHED = "unfinished.safetensors"
 
 def default_folder(name: str, corpus: Path, is_free: Callable[[Path], bool]) -> Path:
     """runs/NAME, or the first of runs/NAME-2, -3 and so on that is free. Never in the corpus."""
-    runs, name = Path("runs"), Path(name).name.lstrip(".") or "run"
-    if runs.resolve().is_relative_to(corpus.resolve()):
-        runs = corpus.resolve().parent / "runs"
+    runs, name = Path("runs"), Path(name).name.lstrip(".")[:60] or "run"
+    if real_path(runs).is_relative_to(real_path(corpus)):
+        runs = real_path(corpus).parent / "runs"
     return next(filter(is_free, (runs / (f"{name}-{n}" if n > 1 else name) for n in count(1))))
 
 
@@ -49,8 +49,7 @@ def locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):
-            for leftover in folder.glob(f".{'[0-9a-f]' * 32}.part"):  # From a killed run.
-                leftover.unlink()
+            sweep(folder)
             yield
     except Timeout:
         raise DsnError(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Runtime:
         values = _CPU_CHUNK_VALUES
         if self.device.type == "cuda":
             # A pass holds about six such arrays of four bytes a value; leave most memory free.
-            values = min(1 << 27, torch.cuda.mem_get_info(self.device)[0] // 96)
+            values = min(1 << 27, free_device_memory(self.device) // 96)
         return max(256, min(1 << 16, values // width) // 64 * 64)
 
     def total(self, tensor: Tensor) -> Tensor:
@@ -69,6 +70,11 @@ class Runtime:
 CPU = Runtime(torch.device("cpu"))
 
 
+def free_device_memory(device: torch.device) -> int:
+    """In bytes, on a GPU."""
+    return torch.get_device_module(device).mem_get_info(device)[0]
+
+
 @contextmanager
 def _peers() -> Iterator[None]:
     try:
@@ -83,17 +89,45 @@ def _peers() -> Iterator[None]:
 def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
     if device not in ("auto", "cpu", "cuda"):
         raise DsnError(f"unknown device {device!r}. {suggest(device, ['auto', 'cpu', 'cuda'])}")
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    if device == "cuda" and not on_gpu:
-        raise DsnError(
-            f"--device cuda was asked for, but torch {torch.__version__} sees no GPU. "
-            "Use --device cpu, or install a CUDA build of torch on a machine with one."
-        )
+    place = torch.device("cpu")
+    if device != "cpu":
+        gpu, fault = _usable_gpu()
+        if gpu is None and device == "cuda":
+            raise DsnError(
+                f"--device cuda was asked for, but torch {torch.__version__} {fault}. "
+                "Use --device cpu, or install a CUDA build of torch that suits the machine's GPU."
+            )
+        place = gpu or place
     if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16(on_gpu) else "float32"
-    index = int(os.environ.get("LOCAL_RANK", 0))
-    place = torch.device("cuda", index) if on_gpu else torch.device("cpu")
+        precision = "bfloat16" if _has_bfloat16(place.type == "cuda") else "float32"
     return Runtime(place, getattr(torch, precision))
+
+
+def _usable_gpu() -> tuple[torch.device | None, str]:
+    """This process's GPU, or else why there is none."""
+    if not torch.cuda.is_available():
+        return None, "sees no GPU"
+    rank, count = os.environ.get("LOCAL_RANK", "0"), torch.cuda.device_count()
+    if not rank.isdecimal() or int(rank) >= count:
+        raise DsnError(
+            f"LOCAL_RANK is {rank!r}, but this machine's GPUs are numbered 0 to {count - 1}. "
+            f"Give torchrun --nproc-per-node {count} or fewer, or use --device cpu."
+        )
+    gpu = torch.device("cuda", int(rank))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            _try_kernels(gpu)
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        return None, f"cannot run on its GPU ({cause})"
+    return gpu, ""
+
+
+def _try_kernels(gpu: torch.device) -> None:
+    """torch lists a GPU even if it was built without kernels for it. Only running one tells."""
+    square = torch.ones(2, 2, device=gpu)
+    (square @ square).sum().item()
 
 
 def _has_bfloat16(on_gpu: bool) -> bool:

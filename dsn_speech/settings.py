@@ -34,11 +34,28 @@ class CorpusSettings(Settings):
     map: str = ""
     empty: Literal["auto", "silence", "ignore"] = "auto"
     pattern: str = ""
+    channel: int = _ranged(0, 0, 1024)
+    encoding: str = ""
     background: str = ""
     words: tuple[str, ...] = ()
     test_speakers: tuple[str, ...] = ()
     test_pattern: str = ""
     train_share: float = _ranged(1.0, 1e-4, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise DsnError(
+                f"encoding {self.encoding!r} is not known. Give one such as cp1252, mac_roman, "
+                "cp1251 or shift_jis."
+            ) from None
+
+    @property
+    def channel_index(self) -> int | None:
+        """Users count channels from 1, and 0 mixes them. A `Source` counts from 0."""
+        return self.channel - 1 if self.channel else None
 
 
 @dataclass(frozen=True)

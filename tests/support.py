@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from dsn_speech.formats.columns import write_audacity, write_phn
+from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.records import Segment
 
@@ -56,7 +56,7 @@ def write_labels(path, segments):
     end = segments[-1].end
     text = {
         ".phn": lambda: write_phn(segments, RATE),
-        ".txt": lambda: write_audacity(segments),
+        ".txt": lambda: "".join(f"{s.start:.6f}\t{s.end:.6f}\t{s.label}\n" for s in segments),
         ".lab": lambda: "".join(
             f"{round(s.start * 1e7)} {round(s.end * 1e7)} {s.label}\n" for s in segments
         ),

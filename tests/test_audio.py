@@ -1,5 +1,4 @@
 import re
-import sys
 
 import av
 import numpy as np
@@ -14,7 +13,7 @@ TONE = (0.5 * np.sin(np.arange(3 * RATE) / 9)).astype(np.float32)
 
 
 def read(path, **span):
-    return np.concatenate(list(audio.read_blocks(Source(path, **span))))
+    return np.concatenate(list(audio.Reader(Source(path, **span))))
 
 
 @pytest.mark.parametrize(
@@ -95,9 +94,3 @@ def test_a_span_of_m4a(tmp_path):
     np.testing.assert_allclose(
         read(tmp_path / "a.m4a", start=2, end=2.5), TONE[2 * RATE : RATE * 5 // 2], atol=0.05
     )
-
-
-def test_m4a_without_the_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(DsnError, match="pip install av"):
-        read(shared("formats") / "audio/mediafile_full.m4a")

@@ -11,6 +11,7 @@ import typer
 from dsn_speech.cli import options as o
 from dsn_speech.cli.printing import plain, print_table, warn
 from dsn_speech.errors import DsnError
+from dsn_speech.settings import CorpusSettings
 
 if TYPE_CHECKING:
     from dsn_speech.classifier import Classifier
@@ -51,10 +52,12 @@ def classify(
         bool,
         typer.Option(
             "--fill",
-            help="Copy each TextGrid to --out, with its unlabelled stretches predicted.",
+            help="Copy each recording's labels to a TextGrid in --out, and predict their gaps.",
         ),
     ] = False,
     tier: o.Tier = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     plot: Plot = None,
     posteriors: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save frame posteriors here, as .npz.")
@@ -78,6 +81,7 @@ def classify(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Label recordings: timed phones, a class for each clip, or keywords."""
+    from dsn_speech.filling import Filler
     from dsn_speech.outputs import Outputs, find_recordings
 
     if fill and kind not in (FormatName.table, FormatName.textgrid):
@@ -85,20 +89,26 @@ def classify(
     classifier = _load(model, device, ipa)
     if top > 1 and classifier.model.task != "clips":
         raise DsnError("--top needs a clip model. For every phone's probability, use --posteriors.")
-    names, faults = find_recordings(audio, classifier)
+    inputs = find_recordings(audio, classifier)
+    reading = CorpusSettings(tier=tier, encoding=encoding)
     outputs = Outputs(
         classifier,
-        names,
+        inputs.names,
         "textgrid" if fill else kind.value,
         out,
         top,
-        fill,
-        tier,
+        Filler(inputs.names, classifier.model, reading) if fill else None,
         plot,
         posteriors,
+        channel,
     )
     outputs.require_free(overwrite=overwrite)
-    _deliver(faults, classifier.classify_files(names, threshold=threshold, find=find), outputs)
+    for note in inputs.notes:
+        warn(f"note: {note}")
+    results = classifier.classify_files(
+        inputs.names, threshold=threshold, find=find, channel=channel
+    )
+    _deliver(inputs.faults, results, outputs)
 
 
 def align(
@@ -115,22 +125,27 @@ def align(
     ipa: Ipa = False,
     pauses: Annotated[bool, typer.Option(help="Let silence fall between any two phones.")] = True,
     tier: o.Tier = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     plot: Plot = None,
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Time a known phone sequence."""
+    from dsn_speech.corpora.label_files import read_phone_sequence
     from dsn_speech.corpora.recordings import extent
-    from dsn_speech.corpora.timed import read_phone_sequence
     from dsn_speech.outputs import Outputs
+    from dsn_speech.records import Source
 
+    reading = CorpusSettings(tier=tier, channel=channel or 0, encoding=encoding)
     classifier = _load(model, device, ipa)
-    outputs = Outputs(classifier, {audio: Path(audio.stem)}, kind.value, out, plot=plot)
-    outputs.require_free(overwrite=overwrite)
-    sequence = read_phone_sequence(
-        phones, tier, classifier.labels, extent(audio, classifier.settings)
+    outputs = Outputs(
+        classifier, {audio: Path(audio.stem)}, kind.value, out, plot=plot, channel=channel
     )
-    _deliver([], [classifier.align(audio, sequence, pauses=pauses)], outputs)
+    outputs.require_free(overwrite=overwrite)
+    length = extent(Source(audio, channel=reading.channel_index), classifier.settings)
+    sequence = read_phone_sequence(phones, tier, classifier.labels, length, encoding)
+    _deliver([], [classifier.align(audio, sequence, pauses=pauses, channel=channel)], outputs)
 
 
 def _load(model: str | None, device: str, ipa: bool) -> "Classifier":
@@ -151,9 +166,10 @@ def _deliver(
         try:
             if isinstance(result, DsnError):
                 raise result
-            for note in result.notes:
+            paths, notes = outputs.write(result)
+            for note in notes:
                 warn(f"note: {result.file}: {note}")
-            for path in outputs.write(result):
+            for path in paths:
                 warn(f"wrote {path}")
         except DsnError as error:
             warn(f"error: {error}")

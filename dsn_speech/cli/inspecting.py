@@ -32,6 +32,8 @@ def evaluate(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     device: o.Device = o.DeviceName.auto,
 ) -> None:
     """Score a model on labelled recordings."""
@@ -39,7 +41,8 @@ def evaluate(
     from dsn_speech.model_file import load_model
     from dsn_speech.runtime import choose_runtime
 
-    settings, runtime = o.corpus_settings(tier, label_map, empty, pattern), choose_runtime(device)
+    settings = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    runtime = choose_runtime(device)
     with progress_bar() as progress:
         if model is None:
             progress.say("scoring the ready English model. For your own, give --model.")
@@ -59,11 +62,15 @@ def check(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
 ) -> None:
     """List a corpus's problems and contents, without training."""
     from dsn_speech.corpora import survey
 
-    about = survey.check(data, o.corpus_settings(tier, label_map, empty, pattern))
+    about = survey.check(
+        data, o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    )
     if as_json:
         print(json.dumps(about, ensure_ascii=False))
     else:
@@ -124,6 +131,8 @@ def features(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write features X and frame targets T as arrays."""
@@ -131,7 +140,8 @@ def features(
     from dsn_speech.files import require_new, require_outside
     from dsn_speech.recipe import build_recipe, load_recipe
 
-    changes = [*(overrides or ()), *o.corpus_overrides(tier, label_map, empty, pattern)]
+    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    changes = [*(overrides or ()), *o.corpus_overrides(given)]
     chosen = load_recipe(recipe, changes) if recipe else build_recipe({}, changes)
     require_outside(out, source)
     with progress_bar() as progress:

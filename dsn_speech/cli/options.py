@@ -47,7 +47,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Tier = Annotated[
     str,
     typer.Option(
-        metavar="NAME", help="The TextGrid tier that holds the labels.", show_default=False
+        metavar="NAME", help="The Praat or ELAN tier that holds the labels.", show_default=False
     ),
 ]
 LabelMap = Annotated[
@@ -63,22 +63,40 @@ Pattern = Annotated[
         metavar="TEXT", help="Clips' file names, such as '{label}_{speaker}_*'.", show_default=False
     ),
 ]
+Channel = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=1024, metavar="N", help="Read only this channel, from 1. Default: mix them all."
+    ),
+]
+Encoding = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="Of text files that are not UTF-8 or UTF-16, such as cp1252.",
+        show_default=False,
+    ),
+]
 
 
-def corpus_settings(tier: str, label_map: Path | None, empty: Gaps, pattern: str) -> CorpusSettings:
+def corpus_settings(
+    tier: str, label_map: Path | None, empty: Gaps, pattern: str, channel: int | None, encoding: str
+) -> CorpusSettings:
     return CorpusSettings(
         tier=tier,
         map=str(label_map or ""),
         empty=empty.value,
         pattern=pattern,
+        channel=channel or 0,
+        encoding=encoding,
     )
 
 
-def corpus_overrides(tier: str, label_map: Path | None, empty: Gaps, pattern: str) -> list[str]:
+def corpus_overrides(settings: CorpusSettings) -> list[str]:
     """The corpus options that were given, as --set would spell them."""
-    given, default = vars(corpus_settings(tier, label_map, empty, pattern)), vars(CorpusSettings())
+    default = vars(CorpusSettings())
     return [
         f"corpus.{key}={json.dumps(value, ensure_ascii=False)}"
-        for key, value in given.items()
+        for key, value in vars(settings).items()
         if value != default[key]
     ]

@@ -33,6 +33,8 @@ def train(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     base: Annotated[
         str | None,
         typer.Option(
@@ -53,7 +55,7 @@ def train(
     from dsn_speech.auto_recipe import choose_recipe
 
     settings = replace(
-        o.corpus_settings(tier, label_map, empty, pattern),
+        o.corpus_settings(tier, label_map, empty, pattern, channel, encoding),
         background=str(background or ""),
     )
     base = {"none": "", "english": "english"}.get((base or "").lower(), base)
@@ -70,6 +72,8 @@ def run(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
@@ -79,9 +83,8 @@ def run(
     """
     from dsn_speech.recipe import data_folder, load_recipe
 
-    chosen = load_recipe(
-        recipe, [*(overrides or ()), *o.corpus_overrides(tier, label_map, empty, pattern)]
-    )
+    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])
     _run(chosen, data_folder(chosen, data), out, device, overwrite)
 
 
@@ -131,6 +134,8 @@ def benchmark(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    channel: o.Channel = None,
+    encoding: o.Encoding = "",
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
@@ -139,15 +144,14 @@ def benchmark(
     from dsn_speech.benchmark import presets_named
     from dsn_speech.recipe import data_folder, load_recipe
     from dsn_speech.report.tables import benchmark_caption, benchmark_table
-    from dsn_speech.run_folder import default_folder
 
-    chosen = load_recipe(
-        recipe, [*(overrides or ()), *o.corpus_overrides(tier, label_map, empty, pattern)]
-    )
+    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])
     data, presets = data_folder(chosen, data), presets_named(models, chosen)
-    out = out or default_folder(f"{chosen.name}-benchmark", data, lambda folder: True)
     with progress_bar() as progress:
-        rows = compare(chosen, data, out, presets, seeds, device, progress, overwrite=overwrite)
+        out, rows = compare(
+            chosen, data, out, presets, seeds, device, progress, overwrite=overwrite
+        )
     print_table(benchmark_table(rows))
     print(
         plain(

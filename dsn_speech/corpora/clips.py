@@ -8,18 +8,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsn_speech import audio
-from dsn_speech.corpora.corpus import Corpus, shared_depth, split_and_folders, split_named
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.folders import NOISE_FOLDER, split_named, splits_and_folders
 from dsn_speech.corpora.recordings import bare
-from dsn_speech.errors import DsnError
+from dsn_speech.errors import DsnError, suggest
+from dsn_speech.formats.paths import as_stored
 from dsn_speech.formats.tables import read_manifest
-from dsn_speech.formats.text import clean_label, numbered_lines, read_text
+from dsn_speech.formats.text import clean_label, name_key, numbered_lines, read_text
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.records import OTHER_SPEECH, QUIET_CLASS, Segment, Source, Utterance
+from dsn_speech.settings import CorpusSettings
 
-NOISE_FOLDER = "_background_noise_"
 _LISTS = {"validation_list.txt": "dev", "testing_list.txt": "test"}
 _NOHASH = re.compile(r"([0-9a-f]{8})_nohash")
 _FEWEST_CLIPS = 3
+
+
+class NoMatchError(DsnError):
+    """A --pattern fits none of a corpus."""
 
 
 def clip(name: str, source: Source, label: str, speaker: str = "", split: str = "") -> Utterance:
@@ -35,40 +41,47 @@ def clip(name: str, source: Source, label: str, speaker: str = "", split: str = 
     return Utterance(name, source, 0.0, length, (Segment(0.0, length, label),), speaker, split)
 
 
-def read_manifest_clips(corpus: Corpus, manifest: Path) -> None:
-    names: Counter[str] = Counter()
-    for row in read_manifest(manifest, corpus.problems):
+def read_manifest_clips(corpus: Corpus, manifest: Path, settings: CorpusSettings) -> None:
+    corpus.files_read.add(manifest)
+    names = Counter(u.source.path for u in corpus.utterances)
+    for row in read_manifest(manifest, corpus.problems, settings.encoding):
         with corpus.checking():
             split = split_named(row.split or manifest.stem)
             if row.split and not split:
                 raise DsnError(
                     f"unknown split {row.split!r}. Write train, dev or test.", manifest, row.line
                 )
-            names[row.path] += 1
-            name = row.path + (f"#{names[row.path]}" if names[row.path] > 1 else "")
-            source = Source(manifest.parent / row.path, row.start, row.end)
+            path = as_stored(manifest.parent / row.path) or manifest.parent / row.path
+            names[path] += 1
+            name = row.path + (f"#{names[path]}" if names[path] > 1 else "")
+            source = Source(path, row.start, row.end, settings.channel_index)
             try:
                 corpus.utterances.append(clip(name, source, row.label, row.speaker, split))
             except DsnError as error:
-                raise DsnError(str(error), manifest, row.line) from None
+                raise type(error)(str(error), manifest, row.line) from None
 
 
-def read_named_clips(corpus: Corpus, recordings: Sequence[Path], pattern: str) -> None:
+def read_named_clips(corpus: Corpus, recordings: Sequence[Path], settings: CorpusSettings) -> None:
     """Labels and speakers come from the pattern or, failing that, from the folders."""
-    places = {path: split_and_folders(path, corpus.root) for path in recordings}
-    shared = shared_depth([folders[:-1] for _, folders in places.values() if folders])
-    matcher, listed = _matcher(pattern), _listed_splits(corpus, recordings)
-    matches = {p: matcher.fullmatch(bare(p).name) or matcher.fullmatch(p.name) for p in recordings}
+    pattern = settings.pattern
+    matcher = _matcher(clean_label(pattern))
+    places = splits_and_folders(recordings, corpus, classes="label" not in matcher.groupindex)
+    listed = _listed_splits(corpus, recordings, settings.encoding)
+    matches = {
+        p: matcher.fullmatch(clean_label(bare(p).name)) or matcher.fullmatch(clean_label(p.name))
+        for p in recordings
+    }
     if not any(matches.values()):
-        raise DsnError(
+        raise NoMatchError(
             f"does not match the pattern {pattern!r}, and no other file does. Correct the pattern.",
             recordings[0],
         )
     for path, (split, folders) in places.items():
-        name, folders = bare(path).relative_to(corpus.root).as_posix(), folders[shared:]
+        name = bare(path).relative_to(corpus.root).as_posix()
+        source = Source(path, channel=settings.channel_index)
         with corpus.checking():
             if NOISE_FOLDER in folders:
-                corpus.utterances += _noise_clips(name, path)
+                corpus.utterances += _noise_clips(name, source)
                 continue
             if not (match := matches[path]):
                 raise DsnError(f"does not match the pattern {pattern!r}. Rename or move it.", path)
@@ -82,7 +95,7 @@ def read_named_clips(corpus: Corpus, recordings: Sequence[Path], pattern: str) -
             speaker = found.get("speaker") or (hashed[1] if hashed else below)
             label = clean_label(found.get("label") or folders[0])
             split = listed.get(name, "train") if listed else split
-            corpus.utterances.append(clip(name, Source(path), label, speaker, split))
+            corpus.utterances.append(clip(name, source, label, speaker, split))
     if "label" not in matcher.groupindex:
         _note_empty_classes(corpus, recordings)
 
@@ -98,17 +111,18 @@ def _matcher(pattern: str) -> re.Pattern[str]:
     )
 
 
-def _listed_splits(corpus: Corpus, recordings: Sequence[Path]) -> dict[str, str]:
+def _listed_splits(corpus: Corpus, recordings: Sequence[Path], encoding: str) -> dict[str, str]:
     names = [bare(path).relative_to(corpus.root).as_posix() for path in recordings]
-    known = {name.casefold(): name for name in names} | {name: name for name in names}
+    known = {name_key(name): name for name in names} | {name: name for name in names}
     listed: dict[str, str] = {}
     for path in sorted(corpus.root.iterdir()):
         if split := _LISTS.get(path.name.lower()):
-            for number, line in numbered_lines(read_text(path)):
+            corpus.files_read.add(path)
+            for number, line in numbered_lines(read_text(path, encoding)):
                 entry = re.sub(
                     r"\.\w+$", "", line.strip('",; ').replace("\\", "/").removeprefix("./")
                 )
-                if not (name := known.get(entry) or known.get(entry.casefold())):
+                if not (name := known.get(entry) or known.get(name_key(entry))):
                     corpus.left_out["listed clips do not exist"].append(f"{path}:{number}")
                 elif listed.setdefault(name, split) != split:
                     corpus.problems.append(
@@ -117,10 +131,13 @@ def _listed_splits(corpus: Corpus, recordings: Sequence[Path]) -> dict[str, str]
     return listed
 
 
-def _noise_clips(name: str, path: Path) -> list[Utterance]:
+def _noise_clips(name: str, source: Source) -> list[Utterance]:
     """A long recording of noise, as seconds of silence that wait for a split."""
-    seconds = int(audio.probe(Source(path)).duration)
-    return [clip(f"{name}#{t}", Source(path, t, t + 1), QUIET_CLASS) for t in range(seconds)]
+    seconds = int(audio.probe(source).duration)
+    return [
+        clip(f"{name}#{t}", replace(source, start=t, end=t + 1), QUIET_CLASS)
+        for t in range(seconds)
+    ]
 
 
 def _note_empty_classes(corpus: Corpus, recordings: Sequence[Path]) -> None:
@@ -133,6 +150,13 @@ def _note_empty_classes(corpus: Corpus, recordings: Sequence[Path]) -> None:
 def keep_usable(corpus: Corpus, words: Sequence[str]) -> None:
     """Leave out classes too small to learn and score, and merge those outside `words`."""
     counts = corpus.label_counts()
+    words = [clean_label(word) for word in words]
+    for word in words:
+        if word not in counts and word not in (QUIET_CLASS, OTHER_SPEECH):
+            raise DsnError(
+                f"has no class {word!r}, which corpus.words names. {suggest(word, counts)}",
+                corpus.root,
+            )
     if words:
         wanted = [
             u

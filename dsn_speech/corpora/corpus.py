@@ -2,20 +2,13 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 
 from dsn_speech.errors import DsnError
 from dsn_speech.records import Utterance
-
-_SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["dev", "val", "valid", "validation", "development"], "dev"),
-    **dict.fromkeys(["test", "testing", "eval"], "test"),
-}
 
 
 @dataclass
@@ -23,6 +16,7 @@ class Corpus:
     """`problems` stop training. `left_out` counts, by cause, what was skipped or mended.
 
     `fold` maps labels to the classes that are scored; one that it maps to "" is not scored.
+    `label_files` has each recording's label file, and `files_read` every table and label file.
     """
 
     root: Path
@@ -37,6 +31,8 @@ class Corpus:
     fold: dict[str, str] = field(default_factory=dict)
     mapping: dict[str, str] = field(default_factory=dict)
     set_names: dict[str, str] = field(default_factory=dict)
+    label_files: dict[Path, Path] = field(default_factory=dict)
+    files_read: set[Path] = field(default_factory=set)
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -76,26 +72,6 @@ class Corpus:
             for cause, places in self.left_out.items()
         ]
         return [*self.notes, *counted]
-
-
-def split_named(name: str) -> str:
-    return _SPLIT_NAMES.get(name.casefold(), "")
-
-
-def split_and_folders(path: Path, root: Path) -> tuple[str, tuple[str, ...]]:
-    """The split that a folder above `path` names, if any, and the folders below that one."""
-    folders = path.relative_to(root).parts[:-1]
-    for depth, name in enumerate(folders):
-        if split := split_named(name):
-            return split, folders[depth + 1 :]
-    return "", folders
-
-
-def shared_depth(folders: Sequence[tuple[str, ...]]) -> int:
-    """How many leading folder names are the same in all, and so say nothing of speaker or class."""
-    return sum(
-        1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
-    )
 
 
 def file_digest(path: Path) -> str:

@@ -1,17 +1,29 @@
 """Kaldi data directories, with their timed labels in a CTM."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dsn_speech import audio
-from dsn_speech.corpora.corpus import Corpus, split_and_folders
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.folders import split_named
 from dsn_speech.corpora.labels import checked
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.kaldi import read_ctm, read_segments, read_table, read_wav_scp
+from dsn_speech.formats import kaldi
+from dsn_speech.formats.kaldi import Span
+from dsn_speech.formats.ours import is_ours
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.records import Segment, Utterance
+from dsn_speech.records import Segment, Source, Utterance
+from dsn_speech.settings import CorpusSettings
+
+# As Kaldi's extract-segments allows.
+_OVERSHOOT_SECONDS = 0.5
+_POSITION = re.compile(r"(?<=.)_[BIES]$")
+_TABLES = ("wav.scp", "segments", "utt2spk", "reco2file_and_channel", "phones.txt")
+
+Labels = dict[str, list[Segment]]
 
 
 def data_directories(files: Sequence[Path]) -> list[Path]:
@@ -20,47 +32,38 @@ def data_directories(files: Sequence[Path]) -> list[Path]:
     return [folder for folder in folders if not set(folder.parents) & set(folders)]
 
 
-def read_kaldi(corpus: Corpus, folder: Path) -> None:
-    sources = read_wav_scp(folder / "wav.scp")
-    spans: dict[str, tuple[int, str, float, float | None]] = {k: (0, k, 0.0, None) for k in sources}
-    if (table := folder / "segments").exists():
-        spans = read_segments(table)
-    speakers = read_table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
-    ctm = _ctm_in(folder)
-    labels: dict[str, list[Segment]] = {}
-    for (name, _), segments in read_ctm(ctm).items():
-        if name in labels:
-            raise DsnError(
-                f"{name!r} is on two channels. Give each its own recording id.",
-                ctm,
-                segments[0].line,
-            )
-        if name not in spans and name not in sources:
-            corpus.left_out["CTM ids without a recording were skipped"].append(name)
-        labels[name] = segments
-    split, _ = split_and_folders(ctm, corpus.root)
-    for name, (line, recording, start, end) in sorted(spans.items()):
+def read_kaldi(corpus: Corpus, folder: Path, settings: CorpusSettings) -> None:
+    encoding, table, ctm = settings.encoding, folder / "segments", _ctm_in(folder)
+    corpus.files_read |= {ctm, *(folder / name for name in _TABLES)}
+    sources = kaldi.read_wav_scp(folder / "wav.scp", encoding)
+    spans = {name: Span(name) for name in sources}
+    if table.exists():
+        spans = kaldi.read_segments(table, encoding)
+    speakers = {}
+    if (folder / "utt2spk").exists():
+        speakers = kaldi.read_table(folder / "utt2spk", encoding)
+    labels, sides = _read_labels(ctm, encoding, corpus)
+    for name in sorted(labels.keys() - spans.keys() - sources.keys()):
+        corpus.left_out["CTM ids without a recording were skipped"].append(name)
+    place = folder.relative_to(corpus.root)
+    split = next(filter(None, map(split_named, place.parts)), "")
+    for name, span in sorted(spans.items()):
         with corpus.checking():
-            if recording not in sources:
-                raise DsnError(f"recording {recording!r} is not in wav.scp. Add it.", table, line)
-            duration = audio.probe(sources[recording]).duration
-            stop = duration if end is None else end
-            if not 0 <= start < min(stop, duration) or stop > duration + LABEL_OVERRUN_SECONDS:
-                cause = f"runs from {start:g} s to {stop:g} s of a {duration:g} s recording."
-                raise DsnError(f"{cause} Fix the times.", table, line)
-            source, length = (
-                replace(sources[recording], start=start, end=end),
-                min(stop, duration) - start,
-            )
-            # A CTM counts from the utterance's start, or from the recording's if it names that.
-            own = labels[name] if name in labels and name != recording else None
-            if own is None:
-                own = labels.get(recording, [])
-                own = _within(own, start, stop) if table.exists() else own
+            if span.recording not in sources:
+                raise DsnError(
+                    f"recording {span.recording!r} is not in wav.scp. Add it.", table, span.line
+                )
+            source = sources[span.recording]
+            channel = _channel(source, span, sides.get(span.recording), settings)
+            source = replace(source, start=span.start, end=span.end, channel=channel)
+            length = _length(source, span, table)
+            own = labels.get(name, [])
+            if table.exists() and not _counts_from_utterance(name, span, own):
+                own = _within(labels.get(span.recording, []), span.start, span.start + length)
             speaker = speakers.get(name, (0, ""))[1]
             corpus.utterances.append(
                 Utterance(
-                    (folder.relative_to(corpus.root) / name).as_posix(),
+                    (place / name).as_posix(),
                     source,
                     0.0,
                     length,
@@ -72,15 +75,78 @@ def read_kaldi(corpus: Corpus, folder: Path) -> None:
 
 
 def _ctm_in(folder: Path) -> Path:
-    found = sorted(p for p in folder.iterdir() if p.name.lower().rpartition(".")[2] == "ctm")
+    named = (p for p in folder.iterdir() if p.name.lower().rpartition(".")[2] == "ctm")
+    found = sorted(path for path in named if not is_ours(path))
     found = [path for path in found if "phon" in path.name.lower()] or found
     if len(found) != 1:
         raise DsnError(
-            f"holds {len(found)} CTM files. Timed labels need exactly one, "
-            "or one named phones.ctm.",
+            f"holds {len(found)} CTM files, besides any of dsn-speech's own predictions. "
+            "Timed labels need exactly one, or one named phones.ctm.",
             folder,
         )
     return found[0]
+
+
+def _read_labels(ctm: Path, encoding: str, corpus: Corpus) -> tuple[Labels, dict[str, str]]:
+    """Labels by utterance or recording id, and each recording's side of its file, A or B."""
+    recordings = {}
+    if (table := ctm.with_name("reco2file_and_channel")).exists():
+        recordings = kaldi.read_reco2file(table, encoding)
+    labels: Labels = {}
+    for (file, channel), segments in kaldi.read_ctm(ctm, encoding).items():
+        name = recordings.get((file, channel), file)
+        if name in labels:
+            raise DsnError(
+                f"{name!r} is on two channels. Give each its own recording id, and list them in "
+                "reco2file_and_channel.",
+                ctm,
+                segments[0].line,
+            )
+        labels[name] = segments
+    names = _phone_names({s.label for own in labels.values() for s in own}, ctm, encoding, corpus)
+    labels = {name: [replace(s, label=names[s.label]) for s in own] for name, own in labels.items()}
+    return labels, {name: side for (_, side), name in recordings.items()}
+
+
+def _phone_names(
+    labels: Collection[str], ctm: Path, encoding: str, corpus: Corpus
+) -> Mapping[str, str]:
+    """Kaldi writes a phone as its number, or with its position in the word: AH_B, AH_E."""
+    names = {label: label for label in labels}
+    if all(map(str.isdigit, labels)) and (table := ctm.with_name("phones.txt")).exists():
+        numbered = {number: name for name, (_, number) in kaldi.read_table(table, encoding).items()}
+        names = {label: numbered.get(label, label) for label in labels}
+    if 2 * sum(bool(_POSITION.search(name)) for name in names.values()) >= len(names) > 0:
+        corpus.notes.append(f"{ctm}: word position suffixes (_B, _I, _E, _S) were dropped.")
+        names = {label: _POSITION.sub("", name) for label, name in names.items()}
+    return names
+
+
+def _channel(source: Source, span: Span, side: str | None, settings: CorpusSettings) -> int | None:
+    """What the tables choose, in the order in which Kaldi applies them, or else --channel."""
+    for chosen in (source.channel, span.channel):
+        if chosen is not None:
+            return chosen
+    if settings.channel or side not in ("A", "B") or audio.probe(source).channels == 1:
+        return settings.channel_index
+    return "AB".index(side)
+
+
+def _length(source: Source, span: Span, table: Path) -> float:
+    duration = audio.probe(source).duration
+    end = duration if span.end is None else span.end
+    if not 0 <= span.start < min(end, duration) or end > duration + _OVERSHOOT_SECONDS:
+        cause = f"runs from {span.start:g} s to {end:g} s of a {duration:g} s recording."
+        raise DsnError(f"{cause} Fix the times.", table, span.line)
+    return min(end, duration) - span.start
+
+
+def _counts_from_utterance(name: str, span: Span, labels: Sequence[Segment]) -> bool:
+    """A CTM counts from the start of what it names. If one id names both, the times tell."""
+    if not labels or name != span.recording:
+        return bool(labels)
+    fit = span.end is None or labels[-1].end <= span.end - span.start + LABEL_OVERRUN_SECONDS
+    return fit and labels[0].start < span.start
 
 
 def _within(segments: list[Segment], start: float, end: float) -> list[Segment]:

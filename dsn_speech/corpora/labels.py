@@ -1,20 +1,20 @@
 """Checking timed labels against their audio, and deciding what the gaps between them mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from dsn_speech import audio
 from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.spans import ROUNDING, Spans
 from dsn_speech.errors import DsnError
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import LONGEST_PAUSE, Segment, Utterance
+from dsn_speech.phone_sets import is_silence, silence_of
+from dsn_speech.records import LONGEST_PAUSE, Segment, Source, Utterance
 
-# Tools round times, so neighbours may miss each other by this much.
-_ROUNDING = 0.0011
 _SHORTEST_PAUSE = 0.02
 _QUIET_DB = 15.0
 _ENERGY_HOP = 0.01
@@ -27,7 +27,7 @@ def checked(
     kept: list[Segment] = []
     for s in sorted(segments, key=lambda s: (s.start, s.end)):
         cause = None
-        if s.end < s.start or s.start < -_ROUNDING:
+        if s.end < s.start or s.start < -ROUNDING:
             cause = f"runs from {s.start:g} s to {s.end:g} s. Give 0 <= start < end."
         elif not s.label:
             continue
@@ -37,44 +37,49 @@ def checked(
                 "Check that the labels belong to this recording, and that it was not cut."
             )
         elif min(s.end, duration) <= s.start:
-            corpus.left_out["labels with no duration were skipped"].append(f"{path}:{s.line}")
-        elif kept and (s.start < kept[-1].end - _ROUNDING or s.end <= kept[-1].end):
-            cause = (
-                f"starts at {s.start:g} s, before line {kept[-1].line} ends. Remove the overlap."
-            )
+            corpus.left_out["labels with no duration were skipped"].append(_place(path, s))
+        elif kept and (s.start < kept[-1].end - ROUNDING or s.end <= kept[-1].end):
+            before = f"line {kept[-1].line}" if kept[-1].line else repr(kept[-1].label[:40])
+            cause = f"starts at {s.start:g} s, before {before} ends. Remove the overlap."
         else:
             reached = kept[-1].end if kept else 0.0
-            if s.end > duration + _ROUNDING:
+            if s.end > duration + ROUNDING:
                 corpus.left_out["labels were trimmed to the end of the audio"].append(
-                    f"{path}:{s.line}"
+                    _place(path, s)
                 )
-            start = reached if s.start < reached + _ROUNDING else s.start
-            end = duration if s.end > duration - _ROUNDING else s.end
+            start = reached if s.start < reached + ROUNDING else s.start
+            end = duration if s.end > duration - ROUNDING else s.end
             kept.append(s if (start, end) == (s.start, s.end) else replace(s, start=start, end=end))
         if cause:
             corpus.problems.append(DsnError(f"{s.label[:40]!r} {cause}", path, s.line))
             if s.end > duration + LABEL_OVERRUN_SECONDS:
                 break  # Every later label would repeat the complaint.
-    if len(kept) > 2 and np.median([s.duration for s in kept]) < _ROUNDING:
+    if len(kept) > 2 and np.median([s.duration for s in kept]) < ROUNDING:
         raise DsnError("most labels last under a millisecond. Check the unit of the times.", path)
     return tuple(kept)
 
 
-def gaps(segments: Sequence[Segment], start: float, end: float) -> list[tuple[float, float]]:
-    edges = zip(
-        [start, *(s.end for s in segments)], [*(s.start for s in segments), end], strict=True
-    )
-    return [(first, last) for first, last in edges if last > first]
+def _place(path: Path, segment: Segment) -> str:
+    return f"{path}:{segment.line}" if segment.line else f"{path} at {segment.start:g} s"
 
 
-def with_pauses(utterance: Utterance, silence: str, *, only_quiet: bool) -> Utterance:
+def add_pauses(corpus: Corpus, *, only_quiet: bool) -> None:
     """Label the gaps as silence: all of them, or only the short and quiet ones."""
-    found = gaps(utterance.segments, utterance.start, utterance.end)
-    if only_quiet:
-        found = [gap for gap in found if _SHORTEST_PAUSE <= gap[1] - gap[0] <= LONGEST_PAUSE]
-        found = _quiet(found, utterance) if found else []
+    silence = silence_of(corpus.label_counts()) or "sil"
+    energy_of = lru_cache(maxsize=1)(_energy)  # A recording's turns come one after another.
+    for place, u in enumerate(corpus.utterances):
+        with corpus.checking():
+            gaps = Spans((s.start, s.end) for s in u.segments).gaps(u.start, u.end)
+            if only_quiet:
+                gaps = [gap for gap in gaps if _SHORTEST_PAUSE <= gap[1] - gap[0] <= LONGEST_PAUSE]
+            if gaps and u.segments:
+                gaps = _quiet(gaps, u, energy_of(u.source)) if only_quiet else gaps
+                corpus.utterances[place] = _with_pauses(u, gaps, silence)
+
+
+def _with_pauses(utterance: Utterance, gaps: list[tuple[float, float]], silence: str) -> Utterance:
     segments: list[Segment] = []
-    pauses = [Segment(first, last, "") for first, last in found]
+    pauses = [Segment(first, last, "") for first, last in gaps]
     for s in sorted([*utterance.segments, *pauses], key=lambda s: s.start):
         before = segments[-1] if segments and segments[-1].end == s.start else None
         # A pause beside a labelled silence is part of it, not a second token.
@@ -87,17 +92,22 @@ def with_pauses(utterance: Utterance, silence: str, *, only_quiet: bool) -> Utte
     )
 
 
-def _quiet(spans: list[tuple[float, float]], utterance: Utterance) -> list[tuple[float, float]]:
-    """The spans whose loudest 50 ms, edges aside, is well below the labelled speech."""
+def _energy(source: Source) -> np.ndarray:
     rate = 16000
     size, rest, parts = round(_ENERGY_HOP * rate), np.empty(0, np.float32), []
-    source = utterance.source
-    for block in audio.resample(audio.read_blocks(source), audio.probe(source).rate, rate):
+    reader = audio.Reader(source)
+    for block in audio.resample(reader, reader.rate, rate):
         frames, rest = np.split(
             np.concatenate([rest, block]), [(len(rest) + len(block)) // size * size]
         )
         parts.append(frames.reshape(-1, size).var(axis=1))
-    energy = np.concatenate([*parts, np.zeros(2)])
+    return np.concatenate([*parts, np.zeros(2)])
+
+
+def _quiet(
+    spans: list[tuple[float, float]], utterance: Utterance, energy: np.ndarray
+) -> list[tuple[float, float]]:
+    """The spans whose loudest 50 ms, edges aside, is well below the labelled speech."""
 
     def during(start: float, end: float) -> np.ndarray:
         first = min(int(start / _ENERGY_HOP), len(energy) - 1)

@@ -1,26 +1,31 @@
 """Recognising a corpus's layout and reading it."""
 
+import os
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dsn_speech import audio, limits
-from dsn_speech.corpora import clips, kaldi, timed, timit
+from dsn_speech.corpora import clips, kaldi, pairing, timed, timit
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.labels import with_pauses
-from dsn_speech.corpora.recordings import bare, distinct, extent
+from dsn_speech.corpora.labels import add_pauses
+from dsn_speech.corpora.recordings import bare, distinct, extent, is_matrix
 from dsn_speech.corpora.stretches import cut
+from dsn_speech.corpora.transcripts import refuse_transcripts
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.tables import read_label_map, read_manifest
-from dsn_speech.phone_sets import silence_of
+from dsn_speech.formats.ours import is_ours
+from dsn_speech.formats.tables import has_manifest_header, read_label_map
+from dsn_speech.formats.text import clean_label, name_key, peek_text
 from dsn_speech.records import Source, Utterance
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 _LONGEST_UTTERANCE, _STRETCH = 40.0, 10.0
 _MANIFESTS = (".csv", ".tsv", ".txt")
+_PREDICTIONS = "Our own predictions are not labels. Predicted tiers count only with --tier."
 _LAYOUTS = """These layouts are read:
-  phones: [train|dev|test/]SPEAKER/x.wav with x.phn, x.TextGrid, x.lab or Audacity's x.txt
+  phones: [train|dev|test/]SPEAKER/x.wav with x.phn, x.TextGrid, x.eaf, x.lab or a timed x.txt
           TIMIT; a Kaldi data directory (wav.scp and a CTM)
           your own features: x.npy in place of x.wav, with --set features.kind=npy
   clips:  CLASS/x.wav; a CSV manifest with path and label columns
@@ -29,6 +34,21 @@ _LAYOUTS = """These layouts are read:
 
 class NoLabelsError(DsnError):
     """There are recordings, but nothing says what is in them."""
+
+
+@dataclass(frozen=True)
+class _Files:
+    """What a folder holds."""
+
+    recordings: list[Path]
+    others: list[Path]
+
+    @classmethod
+    def below(cls, folder: Path, features: FeatureSettings) -> "_Files":
+        files, is_recording = cls([], []), is_matrix if features.kind == "npy" else audio.is_audio
+        for path in audio.walk(folder) if folder.is_dir() else ():
+            (files.recordings if is_recording(path) else files.others).append(path)
+        return files
 
 
 def read_corpus(
@@ -48,26 +68,18 @@ def read_corpus(
         raise DsnError(
             f"is a file. Give the corpus's folder, or save a spreadsheet as CSV. {_LAYOUTS}", place
         )
-    corpus = Corpus(place if place.is_dir() else place.parent)
-    files = list(audio.walk(place))
-    if features.kind == "npy":
-        recordings = [path for path in files if path.suffix.lower() == ".npy"]
-    else:
-        recordings = distinct(filter(audio.is_audio, files), corpus)
+    corpus, files = Corpus(place if place.is_dir() else place.parent), _Files.below(place, features)
     if task != "clips" and settings.layout != "clips" and not settings.pattern:
-        _read_phones(corpus, files, recordings, settings, features)
+        _read_phones(corpus, files, settings, features)
+        if not corpus.layout and not task:
+            _require_no_annotations(place, files)
     if not corpus.layout and task != "phones":
-        _read_clips(corpus, place, files, recordings, settings)
+        _read_clips(corpus, place, files, settings)
     if not corpus.layout:
-        if not recordings:
-            raise DsnError(f"holds no recordings. {_LAYOUTS}", place)
-        wanted = f"labels for {task}" if task else "labels"
-        raise NoLabelsError(
-            f"holds {len(recordings)} recordings but no {wanted} beside them, "
-            f"under the same names. {_LAYOUTS}",
-            place,
-        )
-    corpus.mapping = read_label_map(Path(settings.map)) if settings.map else dict(mapping or {})
+        raise _nothing_to_read(place, files, task)
+    if settings.map:
+        mapping = read_label_map(Path(settings.map), settings.encoding)
+    corpus.mapping = dict(mapping or {})
     if corpus.mapping:
         _apply_map(corpus, corpus.mapping)
     for u in corpus.utterances:
@@ -75,37 +87,36 @@ def read_corpus(
             corpus.left_out["recordings with nothing labelled were skipped"].append(u.id)
     corpus.utterances = [u for u in corpus.utterances if u.segments]
     if not corpus.utterances and not corpus.problems:
-        raise DsnError(
-            f"holds nothing that is labelled. Predicted tiers count only with --tier. {_LAYOUTS}",
-            place,
-        )
+        raise DsnError(f"holds nothing that is labelled. {_PREDICTIONS} {_LAYOUTS}", place)
+    refuse_transcripts(corpus)
     if (count := len(corpus.label_counts())) > limits.CLASSES:
         cause = f"has {count} different labels, over the limit of {limits.CLASSES}."
         corpus.problems.append(DsnError(f"{cause} Check --tier, or merge some with --map.", place))
+    _unify_speakers(corpus)
+    _note_audio(corpus, features)
+    pairing.count_unread(corpus, files.recordings, files.others)
     return corpus
 
 
 def read_recordings(place: Path, settings: CorpusSettings, features: FeatureSettings) -> Corpus:
     """A corpus, one recording with any labels beside it, or a folder of unlabelled recordings."""
     if place.is_file() and place.suffix.lower() not in _MANIFESTS:
-        corpus, recordings = Corpus(place.parent), [place]
-        beside = [
-            p
-            for p in sorted(place.parent.iterdir())
-            if bare(p).name.casefold() == bare(place).name.casefold()
-        ]
-        _read_phones(corpus, beside, recordings, replace(settings, layout="timed"), features)
+        corpus, files = Corpus(place.parent), _Files([place], sorted(place.parent.iterdir()))
+        _read_phones(corpus, files, replace(settings, layout="timed"), features)
+        refuse_transcripts(corpus)
     else:
         try:
             return read_corpus(place, settings, features)
         except NoLabelsError:
-            corpus = Corpus(place)
-            recordings = distinct(filter(audio.is_audio, audio.walk(place)), corpus)
-    for path in () if corpus.layout else recordings:
+            corpus, files = Corpus(place), _Files.below(place, features)
+            pairing.count_unread(corpus, files.recordings, files.others)
+    for path in () if corpus.layout else distinct(files.recordings, corpus):
         name = bare(path).relative_to(corpus.root).as_posix()
+        source = Source(path, channel=settings.channel_index)
         corpus.utterances.append(
-            Utterance(name, Source(path), 0.0, extent(path, features).duration, ())
+            Utterance(name, source, 0.0, extent(source, features).duration, ())
         )
+    _note_audio(corpus, features)
     return corpus
 
 
@@ -115,79 +126,145 @@ def cut_long_recordings(corpus: Corpus) -> None:
         corpus.utterances = [
             piece
             for u in corpus.utterances
-            for piece in (cut(u, _STRETCH) if u.end > _LONGEST_UTTERANCE else [u])
+            for piece in (cut(u, _STRETCH) if u.end - u.start > _LONGEST_UTTERANCE else [u])
         ]
 
 
 def _read_phones(
-    corpus: Corpus,
-    files: list[Path],
-    recordings: list[Path],
-    settings: CorpusSettings,
-    features: FeatureSettings,
+    corpus: Corpus, files: _Files, settings: CorpusSettings, features: FeatureSettings
 ) -> None:
-    folders = kaldi.data_directories(files) if settings.layout in ("auto", "kaldi") else []
-    pairs = (
-        {}
-        if folders or settings.layout == "kaldi"
-        else timed.pair_labels(recordings, files, settings.tier)
-    )
-    empty = settings.empty
+    folders = kaldi.data_directories(files.others) if settings.layout in ("auto", "kaldi") else []
     if folders:
         corpus.layout = "a Kaldi data directory with a CTM"
         for folder in folders:
             with corpus.checking():
-                kaldi.read_kaldi(corpus, folder)
-    elif pairs:
-        timed.count_unpaired(corpus, recordings, files, pairs)
-        if settings.layout == "timit" or (settings.layout == "auto" and timit.is_timit(pairs)):
-            corpus.layout, empty, pairs = "TIMIT", "ignore", timit.select(corpus, pairs)
-            timed.read_timed(corpus, pairs, "", features)
-            timit.apply_protocol(corpus, pairs)
-        else:
-            kinds = sorted({path.suffix for path in pairs.values()})
-            corpus.layout = f"recordings with {' and '.join(kinds)} labels"
-            timed.read_timed(corpus, pairs, settings.tier, features)
+                kaldi.read_kaldi(corpus, folder, settings)
+        _count_unlisted(corpus, files)
+    elif settings.layout != "kaldi":
+        _read_label_files(corpus, files, settings, features)
+    empty = "ignore" if corpus.layout == "TIMIT" else settings.empty
     if empty == "silence" or (empty == "auto" and features.kind != "npy"):
-        silence = silence_of(corpus.label_counts()) or "sil"
-        for place, u in enumerate(corpus.utterances):
-            with corpus.checking():
-                if u.segments:
-                    corpus.utterances[place] = with_pauses(u, silence, only_quiet=empty == "auto")
+        add_pauses(corpus, only_quiet=empty == "auto")
 
 
-def _read_clips(
-    corpus: Corpus, place: Path, files: list[Path], recordings: list[Path], settings: CorpusSettings
+def _read_label_files(
+    corpus: Corpus, files: _Files, settings: CorpusSettings, features: FeatureSettings
 ) -> None:
+    pairs = pairing.pair_labels(files.recordings, files.others, settings.tier)
+    if not pairs:
+        return
+    recordings = distinct(files.recordings, corpus)
+    for path in recordings:
+        if path not in pairs:
+            corpus.left_out["recordings without a label file were skipped"].append(str(path))
+    pairs = {path: pairs[path] for path in recordings if path in pairs}
+    corpus.label_files = pairs
+    corpus.files_read.update(pairs.values())
+    if settings.layout == "timit" or (settings.layout == "auto" and timit.is_timit(pairs)):
+        corpus.layout, pairs = "TIMIT", timit.select(corpus, pairs)
+        timed.read_timed(corpus, pairs, replace(settings, tier=""), features)
+        timit.apply_protocol(corpus, pairs)
+    else:
+        kinds = sorted({path.suffix for path in pairs.values()})
+        corpus.layout = f"recordings with {' and '.join(kinds)} labels"
+        timed.read_timed(corpus, pairs, settings, features)
+
+
+def _require_no_annotations(place: Path, files: _Files) -> None:
+    """Annotated recordings lie in speakers' folders, which must not be taken for classes."""
+    if _manifests(place, files) or not files.recordings:
+        return
+    if path := pairing.unread_annotation(files.recordings, files.others):
+        raise NoLabelsError(
+            "is a transcript, or labels that do not lie beside their recording under its name, "
+            "or a format that is not read. So the folders may be speakers, and are not taken for "
+            f"classes; if they are classes, say so with --pattern '*'. {_LAYOUTS}",
+            path,
+        )
+
+
+def _tables(place: Path, files: _Files) -> list[Path]:
+    named = (p for p in files.others if p.parent == place and p.suffix.lower() in (".csv", ".tsv"))
+    return [path for path in named if not is_ours(path)]
+
+
+def _manifests(place: Path, files: _Files) -> list[Path]:
+    return [path for path in _tables(place, files) if has_manifest_header(peek_text(path))]
+
+
+def _read_clips(corpus: Corpus, place: Path, files: _Files, settings: CorpusSettings) -> None:
     corpus.task = "clips"
-    tables = [p for p in files if p.parent == place and p.suffix.lower() in (".csv", ".tsv")]
-    in_folders = len({path.parent for path in recordings} - {place}) > 1
+    if place.is_file() and is_ours(place):
+        raise DsnError(
+            "holds dsn-speech's own predictions, which are never read as labels. If you have "
+            "checked every row, delete its probability column to make it a manifest.",
+            place,
+        )
     manifests = [place] if place.is_file() else []
-    for path in () if settings.pattern else tables:
-        try:
-            read_manifest(path, [])
-            manifests.append(path)
-        except DsnError as error:
-            if error.line or (not in_folders and len(tables) == 1):
-                raise
-            corpus.notes.append(f"{path} has no path and label columns, so it is not used.")
+    if not settings.pattern:
+        manifests += _manifests(place, files)
+    in_folders = len({path.parent for path in files.recordings} - {place}) > 1
     if manifests:
         corpus.layout = f"clips listed in {', '.join(path.name for path in manifests)}"
         for path in manifests:
-            clips.read_manifest_clips(corpus, path)
-    elif recordings and ("{label}" in settings.pattern or in_folders):
-        corpus.layout = (
-            "clips named by label"
-            if "{label}" in settings.pattern
-            else "a folder of clips for each class"
-        )
-        clips.read_named_clips(corpus, recordings, settings.pattern)
-    elif recordings and settings.pattern:
-        raise DsnError(
+            clips.read_manifest_clips(corpus, path, settings)
+        _count_unlisted(corpus, files)
+    elif files.recordings and ("{label}" in settings.pattern or in_folders):
+        by_name = "{label}" in settings.pattern
+        corpus.layout = "clips named by label" if by_name else "a folder of clips for each class"
+        clips.read_named_clips(corpus, distinct(files.recordings, corpus), settings)
+    elif files.recordings and settings.pattern:
+        raise clips.NoMatchError(
             f"has no folder for each class, and the pattern {settings.pattern!r} has no {{label}}. "
             "Put that where the names give the class.",
             place,
         )
+    for path in () if settings.pattern else _tables(place, files):
+        if path not in manifests:
+            if not corpus.layout:
+                clips.read_manifest_clips(corpus, path, settings)  # It says what the table lacks.
+            corpus.notes.append(f"{path} has no path and label columns, so it is not used.")
+
+
+def _nothing_to_read(place: Path, files: _Files, task: str) -> DsnError:
+    if not files.recordings:
+        return DsnError(f"holds no recordings. {_LAYOUTS}", place)
+    wanted = f"labels for {task}" if task else "labels"
+    ours = f" {_PREDICTIONS}" if any(map(is_ours, files.others)) else ""
+    return NoLabelsError(
+        f"holds {len(files.recordings)} recordings but no {wanted} beside them, "
+        f"under the same names.{ours} {_LAYOUTS}",
+        place,
+    )
+
+
+def _count_unlisted(corpus: Corpus, files: _Files) -> None:
+    listed = {os.path.normpath(u.source.path.absolute()) for u in corpus.utterances}
+    for path in () if corpus.problems else files.recordings:
+        if os.path.normpath(path.absolute()) not in listed:
+            corpus.left_out["recordings that no table lists were skipped"].append(str(path))
+
+
+def _unify_speakers(corpus: Corpus) -> None:
+    """anna and Anna are one speaker, who must not pass for an unseen one."""
+    spellings: dict[str, str] = {}
+    for place, u in enumerate(corpus.utterances):
+        speaker = spellings.setdefault(name_key(u.speaker), clean_label(u.speaker))
+        if speaker != u.speaker:
+            corpus.utterances[place] = replace(u, speaker=speaker)
+
+
+def _note_audio(corpus: Corpus, features: FeatureSettings) -> None:
+    if features.kind == "npy":
+        return
+    paths_with = defaultdict(list)
+    for source in dict.fromkeys(u.source.whole for u in corpus.utterances):
+        with corpus.checking():
+            for note in audio.notes_on(source):
+                paths_with[note].append(source.path)
+    for note, (first, *others) in paths_with.items():
+        more = f" The same goes for {len(others)} more." if others else ""
+        corpus.notes.append(f"{first}: {note}.{more}")
 
 
 def _apply_map(corpus: Corpus, mapping: dict[str, str]) -> None:

@@ -17,16 +17,17 @@ _PREFERRED = (".wav", ".flac", ".sph")
 
 @dataclass(frozen=True)
 class Extent:
-    """`rate` is what a .phn file's times count."""
+    """`rate` is what a .phn file's times count. Features have no audio, and so no `source`."""
 
     rate: int
     duration: float
+    source: Source | None = None
 
 
 def bare(path: Path) -> Path:
     """`path` without its extension, or without both in a converted twin such as SA1.WAV.wav."""
     stem = path.with_suffix("")
-    return stem.with_suffix("") if audio.is_audio(stem) else stem
+    return stem.with_suffix("") if audio.has_audio_suffix(stem) else stem
 
 
 def distinct(files: Iterable[Path], corpus: Corpus) -> list[Path]:
@@ -41,11 +42,15 @@ def distinct(files: Iterable[Path], corpus: Corpus) -> list[Path]:
     return sorted(kept.values())
 
 
-def extent(path: Path, features: FeatureSettings) -> Extent:
+def extent(source: Source, features: FeatureSettings) -> Extent:
     if features.kind == "npy":
-        return Extent(features.sample_rate, len(read_matrix(path)) * features.hop)
-    info = audio.probe(Source(path))
-    return Extent(info.rate, info.duration)
+        return Extent(features.sample_rate, len(read_matrix(source.path)) * features.hop)
+    info = audio.probe(source)
+    return Extent(info.rate, info.duration, source)
+
+
+def is_matrix(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
 
 
 def read_matrix(path: Path) -> np.ndarray:

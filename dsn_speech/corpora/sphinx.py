@@ -1,6 +1,5 @@
 """Phone labels for LibriSpeech from PocketSphinx's forced aligner. They are model-labelled."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from dsn_speech import audio
 from dsn_speech.errors import DsnError
-from dsn_speech.files import atomic, require_outside, write_text
+from dsn_speech.files import require_outside, write_bytes, write_text
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.kaldi import read_table
 from dsn_speech.phone_sets import CMU, to_cmu
@@ -77,7 +76,6 @@ def align_librispeech(folder: Path, out: Path) -> Iterator[tuple[str, bool]]:
                 ) is None:
                     yield name, False
                     continue
-                with atomic(target) as temporary:
-                    shutil.copyfile(source, temporary)
+                write_bytes(target, source.read_bytes())
                 write_text(target.with_suffix(".phn"), write_phn(segments, RATE))
             yield name, True

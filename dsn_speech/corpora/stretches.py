@@ -1,11 +1,11 @@
 """Cutting long recordings into stretches at their pauses."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 
+from dsn_speech.corpora.spans import Spans
 from dsn_speech.phone_sets import is_silence
 from dsn_speech.records import SPLITS, Segment, Source, Utterance
 
@@ -39,31 +39,38 @@ def _part(utterance: Utterance, segments: Sequence[Segment]) -> Utterance:
 
 
 def keep_apart(
-    utterances: Sequence[Utterance], guard: float
+    utterances: Sequence[Utterance], guard: float, needed: Collection[str] = ()
 ) -> tuple[list[Utterance], list[Utterance]]:
     """Drop labels until stretches of one recording in different splits are `guard` seconds apart.
 
-    Train gives way to dev, and both to test, since a held-out set has little to spare.
-    Returns (kept, dropped).
+    Train gives way to dev, and both to test, since a held-out set has little to spare. But all
+    give way to train's examples of the `needed` labels. Returns (kept, dropped).
     """
-    kept: list[Utterance] = []
-    dropped: list[Utterance] = []
     by_source: dict[Source, list[Utterance]] = defaultdict(list)
     for u in utterances:
         by_source[u.source].append(u)
+    kept: list[Utterance] = []
+    dropped: list[Utterance] = []
     for stretches in by_source.values():
-        placed: list[Utterance] = []
-        for split in reversed(SPLITS):
-            spans = sorted(
-                (u.segments[0].start - guard, u.segments[-1].end + guard) for u in placed
-            )
-            starts, reached = [a for a, _ in spans], [0, *accumulate((b for _, b in spans), max)]
-            for u in (u for u in stretches if u.split == split):
-                far = [reached[bisect_left(starts, s.end)] <= s.start for s in u.segments]
-                if all(far):
-                    placed.append(u)
-                    continue
-                for keep, run in groupby(zip(far, u.segments, strict=True), lambda pair: pair[0]):
-                    (placed if keep else dropped).append(_part(u, [s for _, s in run]))
-        kept += placed
+        for is_kept, part in _parted(stretches, guard, needed):
+            (kept if is_kept else dropped).append(part)
     return kept, dropped
+
+
+def _parted(
+    stretches: Sequence[Utterance], guard: float, needed: Collection[str]
+) -> Iterator[tuple[bool, Utterance]]:
+    """One recording's stretches, or their parts, each with whether it is kept."""
+    train = (s for u in stretches if u.split == "train" for s in u.segments)
+    spared = [(s.start, s.end) for s in train if s.label in needed]
+    placed: list[tuple[float, float]] = []
+    for split in reversed(SPLITS):
+        others = placed if split == "train" else placed + spared
+        near = Spans((start - guard, end + guard) for start, end in others)
+        for u in (u for u in stretches if u.split == split):
+            far = [not near.overlaps(s.start, s.end, margin=0) for s in u.segments]
+            for is_far, pairs in groupby(zip(far, u.segments, strict=True), lambda pair: pair[0]):
+                run = [segment for _, segment in pairs]
+                if is_far:
+                    placed.append((run[0].start, run[-1].end))
+                yield is_far, u if all(far) else _part(u, run)

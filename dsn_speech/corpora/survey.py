@@ -9,8 +9,9 @@ from dsn_speech import audio
 from dsn_speech.corpora.clips import keep_usable
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
-from dsn_speech.corpora.splits import assign_splits
+from dsn_speech.corpora.splits import assign_splits, choose_test_set
 from dsn_speech.errors import DsnError
+from dsn_speech.phone_sets import without_trigraphs
 from dsn_speech.records import SPLITS
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -23,10 +24,13 @@ def prepare(corpus: Corpus, settings: CorpusSettings, guard: float) -> None:
     corpus.require_sound()
     if corpus.task == "clips":
         keep_usable(corpus, settings.words)
+    elif settings.words:
+        raise DsnError("has timed labels, but corpus.words is for clips. Use --map.", corpus.root)
     if len(corpus.label_counts()) < 2:
         raise DsnError(
             f"has fewer than two usable labels. Add another. {' '.join(corpus.notes)}", corpus.root
         )
+    choose_test_set(corpus, settings)
     cut_long_recordings(corpus)
     assign_splits(corpus, settings, guard)
 
@@ -34,10 +38,11 @@ def prepare(corpus: Corpus, settings: CorpusSettings, guard: float) -> None:
 def check(place: Path, settings: CorpusSettings) -> dict[str, Any]:
     """Read a corpus as training would, decode all its audio, and describe it."""
     corpus = read_corpus(place, settings, FeatureSettings())
-    for source in dict.fromkeys(u.source for u in corpus.utterances):
+    named = {problem.path for problem in corpus.problems}
+    for source in dict.fromkeys(u.source.whole for u in corpus.utterances):
         with corpus.checking():
-            for _ in audio.read_blocks(source):
-                pass
+            if source.path not in named:
+                audio.summarise(source)
     whole = describe(corpus)
     if not corpus.problems:
         try:
@@ -52,9 +57,8 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     counts, labelled = corpus.label_counts(), sum(u.labelled_seconds for u in corpus.utterances)
     spellings = defaultdict(list)
     for label in sorted(counts):
-        spellings[unicodedata.normalize("NFKC", label.translate(_LOOK_ALIKES)).casefold()].append(
-            label
-        )
+        plain = without_trigraphs(label).translate(_LOOK_ALIKES)
+        spellings[unicodedata.normalize("NFKC", plain).casefold()].append(label)
     return {
         "layout": corpus.layout,
         "task": corpus.task,

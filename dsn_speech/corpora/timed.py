@@ -1,121 +1,73 @@
-"""Recordings with a timed label file beside each: .phn, TextGrid, .lab or Audacity's .txt."""
+"""Recordings with a timed label file beside each."""
 
-import os
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech import audio
-from dsn_speech.corpora.corpus import Corpus, shared_depth, split_and_folders
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.folders import splits_and_folders
+from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.labels import checked
-from dsn_speech.corpora.recordings import Extent, bare, extent
+from dsn_speech.corpora.recordings import bare, extent
+from dsn_speech.corpora.turns import speakers_turns
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.columns import is_audacity, read_audacity, read_lab, read_phn
-from dsn_speech.formats.text import read_text
-from dsn_speech.formats.textgrid import read_textgrid, tier_segments
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.phone_sets import to_cmu
-from dsn_speech.records import Segment, Source, Utterance
-from dsn_speech.settings import FeatureSettings
+from dsn_speech.formats.tiers import Tier
+from dsn_speech.records import Source, Utterance
+from dsn_speech.settings import CorpusSettings, FeatureSettings
 
-_SUFFIXES = (".phn", ".textgrid", ".lab", ".txt")
-_USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000)
-
-
-def pair_labels(
-    recordings: Sequence[Path], files: Sequence[Path], tier: str = ""
-) -> dict[Path, Path]:
-    """Each recording's label file. Festival voices keep theirs in lab/, beside wav/."""
-    exact = {(bare(path), path.suffix.lower()): path for path in files}
-    folded = {(str(stem).casefold(), suffix): path for (stem, suffix), path in exact.items()}
-    stems = set(map(bare, recordings))
-    pairs = {}
-    for recording in recordings:
-        stem = bare(recording)
-        places = (
-            [stem, stem.parent.parent / "lab" / stem.name] if stem.parent.name == "wav" else [stem]
-        )
-        for suffix, place in (
-            (s, p) for s in ((".textgrid",) if tier else ()) + _SUFFIXES for p in places
-        ):
-            path = exact.get((place, suffix)) or folded.get((str(place).casefold(), suffix))
-            someone_elses = path and bare(path) != stem and bare(path) in stems
-            if path and not someone_elses and (suffix != ".txt" or is_audacity(path)):
-                pairs[recording] = path
-                break
-    return pairs
+_CORRECTIONS_UNUSED = (
+    "TextGrids have a predicted tier, and corrections made there are not used. "
+    "Copy them into your own tier to use them"
+)
 
 
 def read_timed(
-    corpus: Corpus, pairs: dict[Path, Path], tier: str, features: FeatureSettings
+    corpus: Corpus, pairs: Mapping[Path, Path], settings: CorpusSettings, features: FeatureSettings
 ) -> None:
-    """The speaker is the first folder, below any split folder, in which recordings differ."""
-    places = {path: split_and_folders(path, corpus.root) for path in pairs}
-    shared = shared_depth([folders[:-1] for _, folders in places.values()])
-    for recording, label_file in pairs.items():
-        split, folders = places[recording]
-        speaker = "".join(folders[shared:][:1])
+    """The speaker is the first folder, below any split folder, in which recordings differ.
+
+    Where a file has a tier for each speaker, the tiers name them.
+    """
+    kinds_read: dict[Path, str] = {}
+    kinds_passed_over: set[str] = set()
+    for recording, (split, folders) in splits_and_folders(pairs, corpus).items():
         name = bare(recording).relative_to(corpus.root).as_posix()
         with corpus.checking():
-            length = extent(recording, features)
-            segments = checked(
-                read_labels(label_file, length, tier), length.duration, label_file, corpus
-            )
-            corpus.utterances.append(
-                Utterance(name, Source(recording), 0.0, length.duration, segments, speaker, split)
-            )
+            source = Source(recording, channel=settings.channel_index)
+            length = extent(source, features)
+            file = read_label_file(pairs[recording], length, settings.encoding)
+            tiers = file.labels(settings.tier)
+            _count_remarks(file, tiers, corpus)
+            blank = Utterance(name, source, 0.0, length.duration, (), "".join(folders[:1]), split)
+            corpus.utterances += _utterances(blank, tiers, file.path, corpus)
+            if tiers:
+                kinds_read[file.path] = tiers[0].kind
+                kinds_passed_over |= {tier.kind for tier in file.grid.tiers} - {tiers[0].kind}
+    for path, kind in kinds_read.items():
+        if kind in kinds_passed_over and not settings.tier:
+            cause = f"has only a {kind!r} tier, though the other files' labels are in another."
+            corpus.problems.append(DsnError(f"{cause} Add that, or choose one with --tier.", path))
 
 
-def count_unpaired(
-    corpus: Corpus, recordings: Sequence[Path], files: Sequence[Path], pairs: dict[Path, Path]
-) -> None:
-    for path in recordings:
-        if path not in pairs:
-            corpus.left_out["recordings without a label file were skipped"].append(str(path))
-    heard = {str(bare(path)).casefold() for path in files if audio.is_audio(path)}
-    heard |= {str(bare(path)).casefold() for path in pairs.values()}
-    for path in files:
-        if path.suffix.lower() in _SUFFIXES[:-1] and str(bare(path)).casefold() not in heard:
-            corpus.left_out["label files without a recording were skipped"].append(str(path))
+def _utterances(blank: Utterance, tiers: list[Tier], path: Path, corpus: Corpus) -> list[Utterance]:
+    labels = {tier.speaker: checked(tier.segments, blank.end, path, corpus) for tier in tiers}
+    if len(labels) > 1:
+        return speakers_turns(blank, labels, corpus)
+    speaker, segments = next(iter(labels.items()), ("", ()))
+    return [replace(blank, segments=segments, speaker=blank.speaker or speaker)]
 
 
-def read_labels(path: Path, length: Extent, tier: str = "") -> list[Segment]:
-    suffix = path.suffix.lower()
-    if suffix == ".textgrid":
-        return tier_segments(read_textgrid(path), tier, path)
-    if suffix != ".phn":
-        return read_lab(path) if suffix == ".lab" else read_audacity(path)
-    segments = read_phn(path, length.rate)
-    if segments:
-        _require_same_rate(max(segments, key=lambda s: s.end), length, path)
-    return segments
-
-
-def read_phone_sequence(
-    given: str, tier: str, known: Collection[str], length: Extent
-) -> Sequence[str] | Sequence[Segment]:
-    """Phones typed out, or those of a label file, or a text file of phones with spaces between."""
-    path = Path(given)
-    if not os.path.isfile(given) and path.suffix.lower() not in _SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
-        return given.split()
-    if path.suffix.lower() in _SUFFIXES[:-1] or is_audacity(path):
-        segments = [s for s in read_labels(path, length, tier) if s.label]
-        is_timit = {"h#", "H#"} & {s.label for s in segments} and "h#" not in known
-        return to_cmu(segments) if is_timit else segments
-    return read_text(path).split()
-
-
-def _require_same_rate(last: Segment, length: Extent, path: Path) -> None:
-    """A .phn file does not state its rate, but where its labels end gives another rate away."""
-    if abs(last.end - length.duration) <= LABEL_OVERRUN_SECONDS:
-        return
-    implied = last.end * length.rate / length.duration
-    for rate in _USUAL_RATES:
-        lowest = 0.85 if rate == 16000 and length.rate > rate else 0.99
-        if rate != length.rate and lowest <= implied / rate <= 1.01:
-            raise DsnError(
-                f"its times seem to count samples at {rate} Hz, but the audio is at "
-                f"{length.rate} Hz. Use the original audio, or multiply the times by "
-                f"{length.rate / rate:g}.",
-                path,
-                last.line,
-            )
+def _count_remarks(file: LabelFile, chosen: list[Tier], corpus: Corpus) -> None:
+    causes = []
+    if file.offset:
+        causes.append(
+            "TextGrids start after 0 but are as long as their audio, and were shifted to 0"
+        )
+    if any(tier.is_predicted for tier in chosen):
+        causes.append("TextGrids' predicted tiers were read as asked, and are model-labelled")
+    elif any(tier.is_predicted for tier in file.grid.tiers):
+        causes.append(_CORRECTIONS_UNUSED)
+    untimed = sum(tier.untimed for tier in chosen)
+    causes += ["annotations without times of their own were left out"] * untimed
+    for cause in causes:
+        corpus.left_out[cause].append(str(file.path))

@@ -11,6 +11,8 @@ from dsn_speech.errors import DsnError
 
 # Keeps the silence of a stop's closure from being taken for a pause.
 _PAUSE_COST = 8.0
+# A frame's cost in the filler, so that it takes only those that its neighbours fit badly.
+_FILLER_COST = 2.0
 
 
 def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None) -> np.ndarray:
@@ -49,6 +51,12 @@ def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None
         place = np.where(choice == 2, origin[place] - 1, place - choice)
         path[:, t - 1] = place
     return path
+
+
+def with_filler(scores: np.ndarray, states: int) -> np.ndarray:
+    """`scores` with one more phone, which fits any sound nearly as well as the best one does."""
+    filler = scores.max(axis=1, keepdims=True) - _FILLER_COST
+    return np.concatenate([scores, filler.repeat(states, axis=1)], axis=1)
 
 
 def labelled_stretches(

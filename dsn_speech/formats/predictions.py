@@ -4,13 +4,15 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from dsn_speech.formats.columns import write_audacity
 from dsn_speech.formats.kaldi import write_ctm
 from dsn_speech.formats.tables import write_csv
-from dsn_speech.formats.textgrid import PREDICTED, TextGrid, Tier, interval_tier, write_textgrid
+from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
+from dsn_speech.formats.tiers import PREDICTED, Tier
 from dsn_speech.records import Prediction, Segment
 
 SUFFIXES = {
@@ -82,14 +84,17 @@ def _as_json(prediction: Prediction, top: int) -> dict[str, Any]:
     return value | ({"notes": prediction.notes} if prediction.notes else {})
 
 
-def filled(grid: TextGrid, labelled: Sequence[Segment], prediction: Prediction) -> str:
-    """`grid` with its tiers unchanged, and predictions wherever `labelled` has none."""
-    taken, said, kept = sorted(labelled, key=lambda s: s.start), timed(prediction), []
+def filled(grid: TextGrid, labelled: Sequence[Segment], said: Sequence[Segment]) -> str:
+    """`grid` with its tiers unchanged, and what was `said` wherever `labelled` has nothing.
+
+    All times are the grid's. `labelled` may overlap, since it can hold several speakers.
+    """
+    taken, kept = sorted(labelled, key=lambda s: s.start), []
     starts, ends = [s.start for s in said], [s.end for s in said]
-    for start, end in zip(
-        [grid.start, *(s.end for s in taken)], [*(s.start for s in taken), grid.end], strict=True
-    ):
-        kept += _inside(said[bisect_right(ends, start) : bisect_left(starts, end)], start, end)
+    reached = accumulate((s.end for s in taken), max, initial=grid.start)
+    for start, end in zip(reached, [*(s.start for s in taken), grid.end], strict=True):
+        if start < end:
+            kept += _inside(said[bisect_right(ends, start) : bisect_left(starts, end)], start, end)
     added = _tiers(kept, grid.start, grid.end, [tier.name for tier in grid.tiers])
     return write_textgrid(replace(grid, tiers=grid.tiers + added))
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,39 +28,77 @@ class ManifestRow:
     split: str
 
 
-def _records(text: str, separator: str, path: Path) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """(line, cells) for each row that is not blank or a comment.
+
+    A quote that opens no proper cell is text. Taken for quoting, it would swallow the rows below.
+    """
+    lines, rows, number = text.split("\n"), [], 0
+    while number < len(lines):
+        cells, used = _quoted_row(lines, number, separator) or (
+            [_unquoted(cell.strip()) for cell in lines[number].split(separator)],
+            1,
+        )
+        if any(cells) and not cells[0].startswith("# "):
+            rows.append((number + 1, cells))
+        number += used
+    return rows
+
+
+def _quoted_row(lines: list[str], first: int, separator: str) -> tuple[list[str], int] | None:
+    """The cells of a properly quoted row, and how many lines it takes."""
+    if '"' not in lines[first]:
+        return None
+    following = (lines[number] + "\n" for number in range(first, len(lines)))
+    reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise DsnError(f"is not CSV ({error}). Check its quotes.", path, reader.line_num) from None
-    return [(line, row) for line, row in rows if any(row) and not row[0].startswith("# ")]
+        cells = next(reader)
+    except csv.Error:
+        return None
+    # A second stray quote may close the first. Then each of the lines is a whole row by itself.
+    own = lines[first : first + reader.line_num]
+    if len(own) > 1 and min(own[0].count(separator), own[-1].count(separator)) >= len(cells) - 1:
+        return None
+    return [cell.strip() for cell in cells], len(own)
 
 
-def read_manifest(path: Path, problems: list[DsnError] | None = None) -> list[ManifestRow]:
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def read_manifest(
+    path: Path, problems: list[DsnError] | None = None, encoding: str = ""
+) -> list[ManifestRow]:
     """Rows below the header, which is the first row that names a path and a label column.
 
     A bad row is added to `problems` if that is given, and otherwise raises.
     """
-    text = read_text(path)
+    text = read_text(path, encoding)
+    if not (found := _find_header(text)):
+        raise DsnError(
+            "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
+            "'end' and 'split' are optional.",
+            path,
+        )
+    separator, line, cells = found
+    header = [_COLUMNS.get(cell.casefold(), "") for cell in cells]
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise DsnError(f"has two {twice[0]} columns. Rename one.", path, line)
+    rows = [row for row in split_rows(text, separator) if row[0] > line and row[1] != cells]
+    return list(_manifest_rows(header, rows, path, problems))
+
+
+def has_manifest_header(text: str) -> bool:
+    return _find_header(text) is not None
+
+
+def _find_header(text: str) -> tuple[str, int, list[str]] | None:
+    """The separator, and the header's line and cells."""
     for separator in ",;\t|":
-        if not re.search(
-            rf"(?im)(^|[{separator}])\W*(label|class)\W*($|[{separator}])", text[:65536]
-        ):
-            continue
-        records = _records(text, separator, path)
-        for index, (line, cells) in enumerate(records):
-            header = [_COLUMNS.get(cell.casefold(), "") for cell in cells]
-            if "path" in header and "label" in header:
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise DsnError(f"has two {twice[0]} columns. Rename one.", path, line)
-                rows = [record for record in records[index + 1 :] if record[1] != cells]
-                return list(_manifest_rows(header, rows, path, problems))
-    raise DsnError(
-        "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
-        "'end' and 'split' are optional.",
-        path,
-    )
+        for line, cells in split_rows(text[:65536], separator):
+            if {"path", "label"} <= {_COLUMNS.get(cell.casefold()) for cell in cells}:
+                return separator, line, cells
+    return None
 
 
 def _manifest_rows(
@@ -91,6 +128,13 @@ def _manifest_row(header: list[str], line: int, cells: list[str], path: Path) ->
     for name in ("path", "label"):
         if not row.get(name):
             raise DsnError(f"has no {name}. Fill it in, or delete the row.", path, line)
+    for name in ("path", "label", "speaker"):
+        if "\n" in (cell := row.get(name, "")) or (cell.count('"') == 1 and cell[0] == '"'):
+            raise DsnError(
+                f"its {name} {cell[:40]!r} opens a quote. Close it in that cell, or delete it.",
+                path,
+                line,
+            )
     start, end = (
         parse_seconds(row[name], path, line) if row.get(name) else None for name in ("start", "end")
     )
@@ -105,14 +149,14 @@ def _manifest_row(header: list[str], line: int, cells: list[str], path: Path) ->
     )
 
 
-def read_label_map(path: Path) -> dict[str, str]:
+def read_label_map(path: Path, encoding: str = "") -> dict[str, str]:
     """Lines of 'old new'. A label alone on its line maps to "", which ignores it."""
     mapping: dict[str, str] = {}
-    for number, line in numbered_lines(read_text(path)):
+    for number, line in numbered_lines(read_text(path, encoding)):
         if line.startswith("# ") and len(line.split()) > 2:
             continue
         separator = next((mark for mark in "\t;," if mark in line[1:]), None)
-        rows = _records(line, separator, path) if separator else [(1, line.split())]
+        rows = split_rows(line, separator) if separator else [(1, line.split())]
         cells = [clean_label(cell) for _, row in rows for cell in row]
         while cells and not cells[-1]:
             cells.pop()

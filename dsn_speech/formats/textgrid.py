@@ -6,29 +6,15 @@ So does this reader. Texts are kept exactly, so that a tier can be written back 
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.text import clean_label, is_number, parse_seconds, read_text
+from dsn_speech.formats.text import is_number, parse_seconds, peek_text, read_text
+from dsn_speech.formats.tiers import Tier
 from dsn_speech.records import Segment
 
-# Tiers that we write start with this, and are never taken as truth unless they are named.
-PREDICTED = "predicted"
-
 _TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|![^\n]*|\[[^\]\n]{0,20}\]|([^\s"=\[!]+|")')
-_PHONE_TIER = re.compile(r"(.* - )?(phones?|phonemes?|segments?|mau)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Tier:
-    """In a point tier, each segment starts and ends at its point."""
-
-    name: str
-    start: float
-    end: float
-    segments: tuple[Segment, ...]
-    points: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,8 +69,10 @@ class _Values:
         return DsnError(f"{cause}. Save the TextGrid again from Praat.", self.path, self.line)
 
 
-def read_textgrid(path: Path) -> TextGrid:
-    values = _Values(read_text(path), path)
+def read_textgrid(path: Path, encoding: str = "") -> TextGrid:
+    if peek_text(path, 16).startswith("ooBinaryFile"):
+        raise DsnError("is a binary TextGrid. Save it from Praat as a text file.", path)
+    values = _Values(read_text(path, encoding), path)
     if not values.take("text").startswith("ooTextFile") or values.take("text") != "TextGrid":
         raise values.error("this is not a TextGrid text file")
     start, end = values.time(), values.time()
@@ -105,33 +93,6 @@ def _read_tier(values: _Values) -> Tier:
         last = first if points else values.time()
         segments.append(Segment(first, last, values.take("text"), line=line))
     return Tier(name, start, end, tuple(segments), points)
-
-
-def tier_segments(grid: TextGrid, name: str | None, path: Path) -> list[Segment]:
-    """The intervals of the named tier or, without a name, of the only plausible one."""
-    tiers = [tier for tier in grid.tiers if not tier.points]
-    if name:
-        wanted = clean_label(name)
-        found = [tier for tier in tiers if clean_label(tier.name) == wanted] or [
-            tier for tier in tiers if clean_label(tier.name).casefold() == wanted.casefold()
-        ]
-    else:
-        found = [tier for tier in tiers if not tier.name.startswith(PREDICTED)]
-        if len(found) > 1:
-            found = [tier for tier in found if _PHONE_TIER.fullmatch(tier.name.strip())] or found
-    if not found and grid.tiers and all(tier.name.startswith(PREDICTED) for tier in grid.tiers):
-        return []  # Our own output for a recording with no labels yet.
-    if len(found) != 1:
-        present = ", ".join(repr(tier.name) for tier in tiers) or "none"
-        cause = f"has {len(found) or 'no'} interval tiers " + (
-            f"named {name!r}" if name else "that could hold the labels"
-        )
-        if any(tier.points and tier.name == name for tier in grid.tiers):
-            cause = f"{name!r} is a point tier, and labels need intervals"
-        raise DsnError(
-            f"{cause}. Choose a uniquely named one with --tier. Present: {present}.", path
-        )
-    return [replace(s, label=clean_label(s.label)) for s in found[0].segments]
 
 
 def interval_tier(name: str, segments: Sequence[Segment], start: float, end: float) -> Tier:

@@ -35,7 +35,8 @@ class Stack:
     def log_posteriors(self, frames: Frames, runtime: Runtime = CPU) -> Tensor:
         """(frames, outputs) on the CPU. Always float32, so results do not follow the hardware."""
         runtime = replace(runtime, dtype=torch.float32)
-        frames = replace(frames.working_copy(runtime.device), scratch=None)
+        estimates = sum(block.n_estimates for block in self.blocks[:-1])
+        frames = replace(frames.working_copy(runtime.device, estimates), scratch=None)
         first = len(self.blocks) - self.average
         top = [block.to(runtime) for block in self.blocks[first:]]
         sources = {view.source for block in top for view in block.views}

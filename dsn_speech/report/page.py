@@ -103,7 +103,7 @@ def _section(run: Mapping[str, Any]) -> dict[str, Any]:
     mistakes = [(pair, n) for pair, n in counts.most_common() if pair[0] != pair[1]]
     return {
         "run": run,
-        "name": tables.model_name(run["preset"]),
+        "name": tables.model_name(run["preset"], run["base"]),
         "about": tables.about_set(run),
         "scores": tables.score_table(run),
         "by_block": _inline(plots.error_by_block(run["blocks"])),

@@ -55,7 +55,9 @@ def error_against_time(rows: Sequence[Mapping[str, Any]]) -> bytes:
     figure, axes = _axes("Training seconds", f"{METRICS[metric]}, %", width=6.5)
     for row in rows:
         point = row["train_seconds"], row[metric]
-        axes.errorbar(*point, yerr=row[f"{metric}_sd"], fmt="o", label=model_name(row["model"]))
+        axes.errorbar(
+            *point, yerr=row[f"{metric}_sd"], fmt="o", label=model_name(row["model"], row["base"])
+        )
     axes.set_xlim(left=0)
     figure.legend(loc="outside right center", frameon=False)
     return _png(figure)

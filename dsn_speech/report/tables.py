@@ -21,8 +21,10 @@ _MODEL_NAMES = {
 }
 
 
-def model_name(preset: str) -> str:
-    return _MODEL_NAMES.get(preset, preset)
+def model_name(preset: str, base: str = "") -> str:
+    """A model that is stacked on another says so. A file's name is left to the notes."""
+    name = _MODEL_NAMES.get(preset, preset)
+    return f"{name} on {base if base == 'english' else 'a base model'}" if base else name
 
 
 def metrics_of(results: Row) -> list[str]:
@@ -41,7 +43,7 @@ def score_table(results: Row) -> Table:
     dev = results.get("dev")
     table = [
         [
-            model_name(results["preset"]),
+            model_name(results["preset"], results.get("base", "")),
             f"{results['set']} %",
             "95% interval",
             *(["dev %"] if dev else []),
@@ -86,7 +88,7 @@ def benchmark_table(rows: Sequence[Row]) -> Table:
     ]
     return [header] + [
         [
-            model_name(row["model"]),
+            model_name(row["model"], row["base"]),
             *(mean(row, metric, 1 if row[metric] >= 5 else 2) for metric in metrics),
             mean(row, "train_seconds", 0 if row["train_seconds"] >= 10 else 1),
             f"{row['peak_memory_mb']:.0f}",
@@ -101,8 +103,13 @@ def benchmark_caption(rows: Sequence[Row]) -> str:
     row = rows[0]
     seeds = f"Mean ± deviation over {row['seeds']} seeds" if row["seeds"] > 1 else "One seed"
     precisions = " and ".join(sorted({r["precision"] for r in rows}))
+    stacked = (
+        "Every model, baselines included, is stacked on the frozen DSN blocks of the recipe's "
+        "base, whose training is not in the times. "
+    )
     return (
         f"Errors in %; {about_set(row)}. {seeds}, on {row['device']} in {precisions}. "
+        f"{stacked if row['base'] else ''}"
         "The last column is the "
         f"difference in {METRICS[metrics_of(row)[-1]].lower()}, "
         "with a 95% interval by paired bootstrap over "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -108,7 +108,8 @@ class Reference:
         """Aligned minus reference times, when the phones are known but the pauses are not."""
         silence, offsets = silence_of(self.model.labels), []
         pause = self.numbers[silence] if silence else None
-        for run in [] if self.unseen else unbroken(self.segments):
+        parts = groupby(self.segments, lambda s: s.label in self.unseen)
+        for run in (run for unseen, part in parts if not unseen for run in unbroken(list(part))):
             spoken = [s for s in run if not is_silence(s.label)]
             start, stop = frame_span(
                 replace(run[0], end=run[-1].end), self.hop, self.take.first, len(likelihoods)

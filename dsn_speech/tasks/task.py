@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import Featured, featurise
 from dsn_speech.features import FrontEnd
-from dsn_speech.heard import heard_spans
-from dsn_speech.model import Model
+from dsn_speech.heard import record_heard
+from dsn_speech.model import Heard, Model
 from dsn_speech.models.stack import Stack
 from dsn_speech.progress import Progress
 from dsn_speech.recipe import Recipe
@@ -88,14 +86,14 @@ class Speech:
                 )
         return digest.hexdigest()
 
-    def heard(self) -> np.ndarray:
+    def heard(self) -> Heard:
         known = {
             path: digest
             for featured in self.sets.values()
             for path, digest in featured.digests.items()
         }
         corpus = self.corpus
-        return heard_spans(
+        return record_heard(
             [*corpus.split("train"), *corpus.split("dev"), *corpus.between_splits], known
         )
 

@@ -1,7 +1,7 @@
 """Growing a stack: each block is trained, frozen and scored before the next one starts."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -72,8 +72,9 @@ def grow(
 ) -> Growth:
     """Add blocks to `growth` until it has `settings.blocks`, or dev stops improving."""
     growth = growth or Growth()
-    train = data.train.working_copy(runtime.device)
-    dev = data.dev.working_copy(runtime.device) if data.dev else None
+    estimates = _stored_estimates(data, settings, growth.base)
+    train = data.train.working_copy(runtime.device, estimates)
+    dev = data.dev.working_copy(runtime.device, estimates) if data.dev else None
     if runtime.count(not train.labelled()):
         raise DsnError(
             "a training process has no labelled frames. Use more data or fewer processes."
@@ -119,6 +120,14 @@ def grow(
     if settings.early_stop and growth.stalled:
         progress.say(f"dev stopped improving, so block {len(growth.blocks)} is left out")
     return growth
+
+
+def _stored_estimates(data: Data, settings: ModelSettings, base: Sequence[Block]) -> float:
+    """The most values a frame that lower blocks' estimates take at one time."""
+    each = data.n_labels * (1 if settings.passes == "posteriors" else data.states)
+    # A new table is filled from the one below, so two exist even if only the last is kept.
+    tables = settings.blocks - 1 if settings.lower == "all" else min(settings.blocks - 1, 2)
+    return tables * each / settings.lower_stride + sum(b.n_estimates / b.stride for b in base)
 
 
 def _sources(n_base: int, level: int, settings: ModelSettings) -> list[int]:

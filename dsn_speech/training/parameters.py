@@ -17,8 +17,8 @@ class Parameters:
     def __init__(self, tensors: Sequence[Tensor], runtime: Runtime):
         self._runtime, self._shapes = runtime, [tensor.shape for tensor in tensors]
         wide = torch.promote_types(runtime.dtype, torch.float32)
-        self._master = torch.cat([tensor.reshape(-1) for tensor in tensors]).to(
-            runtime.device, wide
+        self._master = torch.cat(
+            [tensor.reshape(-1).to(runtime.device, wide) for tensor in tensors]
         )
         self._grad, self._mean, self._square = (torch.zeros_like(self._master) for _ in range(3))
         self._steps = torch.zeros((), device=runtime.device)

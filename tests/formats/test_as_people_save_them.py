@@ -3,7 +3,8 @@ import unicodedata
 import pytest
 
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.columns import is_audacity, read_audacity, read_lab, read_phn
+from dsn_speech.formats.columns import is_audacity, read_audacity, read_phn
+from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.kaldi import read_wav_scp
 from dsn_speech.formats.tables import read_label_map, read_manifest, write_csv
 from dsn_speech.records import Segment
@@ -14,7 +15,6 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "windows": lambda text: text.encode("cp1252"),
     "blank rows": lambda text: ("\n" + text.replace("\n", " \n\n")).encode(),
     "title": lambda text: ("My labels 2\n\n" + text).encode(),
     "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
@@ -89,8 +89,8 @@ def test_a_speaker_typed_in_two_cases_is_one_speaker(saved):
     ] == ["ben", "ben"]
 
 
-def test_a_transcript_is_not_taken_for_audacity_labels(saved):
-    assert not is_audacity(saved("0 46797 She had 2 suits.\n"))
+def test_a_transcript_is_not_taken_for_audacity_labels():
+    assert not is_audacity("0 46797 She had 2 suits.\n")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dsn_speech.errors import DsnError
-from dsn_speech.formats import columns, kaldi, tables, textgrid
+from dsn_speech.formats import columns, elan, htk, kaldi, tables, textgrid
 from dsn_speech.recipe import load_recipe
 from dsn_speech.records import Segment
 
@@ -40,15 +40,24 @@ FORMATS = {
     "phn": (lambda s: columns.write_phn(s, 8000), lambda p: columns.read_phn(p, 8000)),
     "audacity": (columns.write_audacity, columns.read_audacity),
     "ctm": (lambda s: kaldi.write_ctm("r", s), lambda p: kaldi.read_ctm(p).get(("r", "1"))),
-    "textgrid": (as_grid, lambda p: textgrid.tier_segments(textgrid.read_textgrid(p), None, p)),
+    "textgrid": (
+        as_grid,
+        lambda p: [s for t in textgrid.read_textgrid(p).tiers for s in t.segments],
+    ),
 }
 PARSERS = [
     *(
         (write([Segment(0, 0.5, "a"), Segment(0.5, 2, "b")]), read)
         for write, read in FORMATS.values()
     ),
-    ("0 100 a\n100 200 x^y-b+c=d[2]\n", columns.read_lab),
-    ("separator ;\n#\n0.5 1 a;b\n", columns.read_lab),
+    ("0 100 a\n100 200 x^y-b+c=d[2]\n", htk.read_lab),
+    ("0 100 s2 -1 a-b+c\n100 200 s3 -1\n200 300 s2 -1 \\303\\251\n", htk.read_lab),
+    (
+        "t\tp\t00:00:01.000\t1.0\t00:00:02.000\t2.0\ta\nt\tp\t00:00:02.000\t2.0\t00:00:03.000\t3.0\tb\n",
+        elan.read_elan_export,
+    ),
+    ("Begin Time - msec\tEnd Time - msec\tt\n0\t5\ta\n", elan.read_elan_export),
+    ("separator ;\n#\n0.5 1 a;b\n", htk.read_lab),
     ("u r 0 -1\nv r 1 2\n", kaldi.read_segments),
     ("u a.wav\nv sph2pipe -c 1 b |\n", kaldi.read_wav_scp),
     ('path;label;end\n"a.wav";x;1,5\n', tables.read_manifest),

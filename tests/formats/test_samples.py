@@ -6,9 +6,11 @@ import pytest
 from support import shared
 
 from dsn_speech.errors import DsnError
-from dsn_speech.formats.columns import is_audacity, read_audacity, read_lab
+from dsn_speech.formats.columns import is_audacity, read_audacity
+from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.kaldi import read_ctm, read_segments, read_table, read_wav_scp
-from dsn_speech.formats.textgrid import read_textgrid, tier_segments
+from dsn_speech.formats.textgrid import read_textgrid
+from dsn_speech.formats.tiers import choose_tiers
 
 
 def samples(pattern):
@@ -28,7 +30,7 @@ def test_textgrids():
             with pytest.raises(DsnError, match="binary"):
                 read_textgrid(path)
             continue
-        grid = read_textgrid(path)
+        grid = read_textgrid(path, "latin-1" if "Latin-1" in expected else "")
         tiers = [
             f"'{t.name}' {len(t.segments)} "
             + (
@@ -49,15 +51,15 @@ def test_encodings_give_the_same_intervals():
 
 def test_an_ambiguous_or_wrong_tier_lists_those_present():
     ((path, _),) = samples("same_name")
-    for name in ("Mary", "John", None):
+    for name in ("Mary", "John", ""):
         with pytest.raises(DsnError, match="Present: 'Mary', 'Mary', 'Mary'"):
-            tier_segments(read_textgrid(path), name, path)
+            choose_tiers(read_textgrid(path).tiers, name, path)
 
 
 def test_audacity():
     for path, expected in samples("^audacity/"):
         labels = read_audacity(path)
-        assert is_audacity(path)
+        assert is_audacity(path.read_text(encoding="utf-8"))
         assert (
             f"; {len(labels)} labels (0 points, {sum(not s.label for s in labels)} without text)"
             in expected

@@ -1,0 +1,94 @@
+"""Utterances that share audio: copies of one recording, and overlapping spans of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from dsn_speech import audio
+from dsn_speech.corpora.corpus import Corpus, file_digest
+from dsn_speech.corpora.recordings import is_matrix
+from dsn_speech.corpora.spans import ROUNDING, Spans
+from dsn_speech.records import SPLITS, Source, Utterance
+
+# For each whole source, something that is equal just for those with the same samples.
+Identities = Mapping[Source, Hashable]
+
+# A chain of overlapping clips is held out in pieces, if it is over this share of the corpus.
+_LARGEST_GROUP_SHARE, _SMALLEST_GROUP_LIMIT = 0.05, 8
+
+
+def identify(utterances: Sequence[Utterance]) -> Identities:
+    """Only recordings of the same length need comparing, so most are never decoded."""
+    sources = list(dict.fromkeys(u.source.whole for u in utterances))
+    if any(is_matrix(source.path) for source in sources):
+        return {source: file_digest(source.path) for source in sources}
+    lengths = {source: audio.probe(source).samples for source in sources}
+    counts = Counter(lengths.values())
+    suspects = [source for source in sources if counts[lengths[source]] > 1]
+    fingerprints = audio.fingerprints(suspects)
+    identities: dict[Source, Hashable] = {source: source for source in sources}
+    for source, same in zip(suspects, audio.same_audio(fingerprints, fingerprints), strict=True):
+        identities[source] = identities[suspects[same[0]]]
+    return identities
+
+
+def handle_copies(corpus: Corpus, identities: Identities, *, drop: bool) -> None:
+    """Keep one of each identical utterance. If the split was given, only report them."""
+    first: dict[Hashable, Utterance] = {}
+    kept = []
+    for u in corpus.utterances:
+        span = (round(u.source.start + time, 3) for time in (u.start, u.end))
+        twin = first.setdefault((identities[u.source.whole], *span), u)
+        if twin is not u and (drop or twin.split == u.split == "train"):
+            corpus.left_out["copies of another recording were skipped"].append(u.id)
+            continue
+        if twin.split != u.split:
+            corpus.left_out["recordings are identical to one in another split"].append(
+                f"{u.id} = {twin.id}"
+            )
+        kept.append(u)
+    corpus.utterances = kept
+
+
+def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> dict[str, str]:
+    """For each id, the id that leads its group. Overlapping utterances share a group."""
+    limit = max(_SMALLEST_GROUP_LIMIT, _LARGEST_GROUP_SHARE * len(utterances))
+    leaders = {}
+    for own in _by_recording(utterances, identities):
+        group: list[Utterance] = []
+        reached = 0.0
+        for u in sorted(own, key=lambda u: u.labelled_span):
+            start, end = u.labelled_span
+            if start > reached - ROUNDING or len(group) >= limit:
+                group = []
+            group.append(u)
+            leaders[u.id], reached = group[0].id, max(reached, end)
+    return leaders
+
+
+def drop_overlaps(corpus: Corpus, identities: Identities) -> None:
+    """Where spans in two splits overlap, train gives way to dev, and both to test.
+
+    Exact copies stay: they are in a split that the user gave, and have been reported.
+    """
+    dropped = set()
+    for own in _by_recording(corpus.utterances, identities):
+        placed: set[tuple[float, float]] = set()
+        for split in reversed(SPLITS):
+            taken = Spans(placed)
+            spans = {u.id: u.labelled_span for u in own if u.split == split}
+            dropped |= {
+                k for k, span in spans.items() if span not in placed and taken.overlaps(*span)
+            }
+            placed |= {span for name, span in spans.items() if name not in dropped}
+    for name in sorted(dropped):
+        corpus.left_out["spans that overlap one in a held-out set were left out"].append(name)
+    corpus.utterances = [u for u in corpus.utterances if u.id not in dropped]
+
+
+def _by_recording(
+    utterances: Iterable[Utterance], identities: Identities
+) -> Iterable[list[Utterance]]:
+    groups = defaultdict(list)
+    for u in utterances:
+        groups[identities[u.source.whole]].append(u)
+    return groups.values()

@@ -1,0 +1,99 @@
+"""Named tiers, as Praat and ELAN have them, and choosing those that hold the labels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsn_speech.errors import DsnError
+from dsn_speech.formats.text import clean_label
+from dsn_speech.records import Segment
+
+# Tiers that we write start with this, and are never taken as truth unless they are named.
+PREDICTED = "predicted"
+
+_PHONES = re.compile(r"phones?|phonemes?|segments?|mau")
+# The Montreal Forced Aligner names a tier "anna - phones", and ELAN's users "phones@anna".
+_WITH_SPEAKER = (
+    re.compile(r"(?P<speaker>.+) - (?P<kind>.+)", re.DOTALL),
+    re.compile(r"(?P<kind>.+)@(?P<speaker>.+)", re.DOTALL),
+)
+
+
+class MissingTierError(DsnError):
+    """A file has no tier of the name that was asked for."""
+
+
+@dataclass(frozen=True)
+class Tier:
+    """In a point tier, each segment starts and ends at its point.
+
+    Attributes:
+        participant: The speaker, where the file states one apart from the tier's name.
+        untimed: How many annotations were left out because they have no times of their own.
+    """
+
+    name: str
+    start: float
+    end: float
+    segments: tuple[Segment, ...]
+    points: bool = False
+    participant: str = ""
+    untimed: int = 0
+
+    @property
+    def is_predicted(self) -> bool:
+        return self.name.startswith(PREDICTED)
+
+    @property
+    def speaker(self) -> str:
+        return clean_label(self.participant) or self._speaker_and_kind()[0]
+
+    @property
+    def kind(self) -> str:
+        """The name without its speaker, in lower case."""
+        return self._speaker_and_kind()[1].casefold()
+
+    def _speaker_and_kind(self) -> tuple[str, str]:
+        name, participant = clean_label(self.name), re.escape(clean_label(self.participant))
+        for pattern in _WITH_SPEAKER:
+            if match := pattern.fullmatch(name):
+                return match["speaker"].strip(), match["kind"].strip()
+        if participant:
+            name = re.sub(rf"^{participant}[ _.-]+|[ _.-]+{participant}$", "", name)
+        return "", name
+
+
+def choose_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
+    """The named tier or, without a name, the only plausible one; or one for each speaker.
+
+    None are chosen from a file of nothing but our own predictions.
+    """
+    intervals = [tier for tier in tiers if not tier.points]
+    found = _named(intervals, name) if name else _plausible(intervals)
+    if not found and tiers and all(tier.is_predicted for tier in tiers):
+        return []
+    speakers = {tier.speaker.casefold() for tier in found} - {""}
+    if len(found) == 1 or (len(speakers) == len(found) and len({t.kind for t in found}) == 1):
+        return found
+    present = ", ".join(repr(tier.name) for tier in intervals[:30]) or "none"
+    wanted = f"named {name!r}" if name else "that could hold the labels"
+    cause = f"has {len(found) or 'no'} interval tiers {wanted}"
+    if any(tier.points and tier.name == name for tier in tiers):
+        cause = f"{name!r} is a point tier, and labels need intervals"
+    error = MissingTierError if name and not found else DsnError
+    raise error(f"{cause}. Choose a uniquely named one with --tier. Present: {present}.", path)
+
+
+def _named(tiers: Sequence[Tier], name: str) -> list[Tier]:
+    name = clean_label(name)
+    return (
+        [tier for tier in tiers if clean_label(tier.name) == name]
+        or [tier for tier in tiers if clean_label(tier.name).casefold() == name.casefold()]
+        or [tier for tier in tiers if tier.kind == name.casefold() and not tier.is_predicted]
+    )
+
+
+def _plausible(tiers: Sequence[Tier]) -> list[Tier]:
+    own = [tier for tier in tiers if not tier.is_predicted]
+    return [tier for tier in own if _PHONES.fullmatch(tier.kind)] or own
