@@ -12,6 +12,8 @@ from dsn_speech.models.stack import Stack
 from dsn_speech.runtime import Runtime
 
 BATCH_FRAMES = 50_000
+# A model with many labels takes fewer frames, so that their scores stay within this number.
+_BATCH_SCORES = 1 << 24
 _WHOLE_FRAMES, _WINDOW_FRAMES = 4_500, 3_000
 # Viterbi paths from different starts merge within this many frames.
 _DECODING_MARGIN = 120
@@ -30,7 +32,7 @@ def utterance_scores(
     network: Stack, frames: Frames, runtime: Runtime
 ) -> Iterator[list[np.ndarray]]:
     """Each utterance's log posteriors, a bounded batch at a time."""
-    for first, last in _batches(frames.lengths):
+    for first, last in _batches(frames.lengths, network):
         part = frames.part(first, last)
         yield [
             scores.numpy() for scores in network.log_posteriors(part, runtime).split(part.lengths)
@@ -62,7 +64,7 @@ def reduce_scores(
                 )
             )
     parts: list[list[np.ndarray]] = [[] for _ in recordings]
-    for first, last in _batches([len(window.rows) for window in windows]):
+    for first, last in _batches([len(window.rows) for window in windows], network):
         batch = windows[first:last]
         frames = Frames.of(torch.cat([w.rows for w in batch]), [len(w.rows) for w in batch])
         (scores,) = utterance_scores(network, frames, runtime)
@@ -71,10 +73,11 @@ def reduce_scores(
     return [np.concatenate(own) for own in parts]
 
 
-def _batches(lengths: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _batches(lengths: Sequence[int], network: Stack) -> Iterator[tuple[int, int]]:
+    most = min(BATCH_FRAMES, _BATCH_SCORES // network.blocks[-1].n_outputs)
     first, total = 0, 0
     for index, length in enumerate(lengths):
-        if total and total + length > BATCH_FRAMES:
+        if total and total + length > most:
             yield first, index
             first, total = index, 0
         total += length

@@ -26,7 +26,8 @@ from dsn_speech.training.growth import Data, grow
 
 # The aligner is the same whatever the recipe's model and seed, so that all share its labels.
 _ALIGNER = preset("tuned", blocks=1, width=(256,), context=(-4, -2, 0, 2, 4), precision="float32")
-_TUNING_FRAMES = 150_000
+# The decoder is tuned on so many dev frames, or fewer if they would have more scores than this.
+_TUNING_FRAMES, _TUNING_SCORES = 150_000, 30_000_000
 
 
 class PhoneTask:
@@ -86,7 +87,8 @@ class PhoneTask:
             aligner=self.aligner,
             heard=speech.heard(),
         )
-        every = -(-len(dev.frames) // _TUNING_FRAMES)
+        budget = min(_TUNING_FRAMES, _TUNING_SCORES // (len(self.labels) * self.states))
+        every = -(-len(dev.frames) // budget)
         all_scores = chain.from_iterable(utterance_scores(network, dev.frames, speech.runtime))
         scores = [own.copy() for own in islice(all_scores, 0, None, every)]
         references = [

@@ -1,8 +1,7 @@
 """Growing a stack: each block is trained, frozen and scored before the next one starts."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -85,30 +84,29 @@ def grow(
     while len(growth.blocks) < settings.blocks and not (settings.early_stop and growth.stalled):
         started, level = time.perf_counter(), len(growth.blocks)
         sources = _sources(len(growth.base), level, settings)
-        with _flushed_denormals():
-            for frames in (train, dev) if dev else (train,):
-                store_estimates([*growth.base, *growth.blocks], sources, frames, runtime)
-            views = [
-                View(
-                    k,
-                    settings.context if k < len(growth.base) else settings.lower_context,
-                    *_moments(train.estimates[k], "shared", runtime),
-                )
-                for k in sources
-            ]
-            n_outputs = data.n_labels * data.states
-            job = Job(
-                train, (features, *views), n_outputs, settings, level, seed, runtime, progress
+        for frames in (train, dev) if dev else (train,):
+            store_estimates([*growth.base, *growth.blocks], sources, frames, runtime)
+        views = [
+            View(
+                k,
+                settings.context if k < len(growth.base) else settings.lower_context,
+                *_moments(train.estimates[k], "shared", runtime),
             )
-            block = fit_block(job, growth.blocks[-1] if level else None, data.states)
-            seconds = time.perf_counter() - started
-            sample = next(
-                train.batches(min(_TRAIN_ERROR_FRAMES, job.own_frames), job.generator("error"))
-            )
-            train_error = _error(block, train, sample, runtime)
-            dev_error = (
-                _error(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime) if dev else None
-            )
+            for k in sources
+        ]
+        n_outputs = data.n_labels * data.states
+        job = Job(
+            train, (features, *views), n_outputs, settings, level, seed, runtime, progress
+        )
+        block = fit_block(job, growth.blocks[-1] if level else None, data.states)
+        seconds = time.perf_counter() - started
+        sample = next(
+            train.batches(min(_TRAIN_ERROR_FRAMES, job.own_frames), job.generator("error"))
+        )
+        train_error = _error(block, train, sample, runtime)
+        dev_error = (
+            _error(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime) if dev else None
+        )
         report = Report(train_error, runtime.from_first(dev_error), seconds)
         growth.blocks.append(block)
         growth.reports.append(report)
@@ -159,13 +157,3 @@ def _error(block: Block, frames: Frames, index: Tensor, runtime: Runtime) -> flo
         for part in index.split(size)
     )
     return 100 * int(wrong) / len(index)
-
-
-@contextmanager
-def _flushed_denormals() -> Iterator[None]:
-    """Confident softmaxes underflow, and on Intel CPUs products with denormals are very slow."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

@@ -17,6 +17,9 @@ from dsn_speech.training.job import Job, NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 
 _HEAD_STEPS, _HEAD_BATCH, _HEAD_RATE, _HEAD_GAIN = 400, 256, 0.05, 10.0
+# Confident softmaxes underflow, and on Intel CPUs products with denormals are very slow. So such
+# posteriors are made zero. torch's own switch would reach one thread only, and is the caller's.
+_NEGLIGIBLE = 1e-12
 
 
 class Backprop:
@@ -49,7 +52,7 @@ class Backprop:
             inputs.append(hidden)
         error = self._layers[-1](inputs[-1], out=self._pre[-1])
         if self._softmax:
-            error = error.softmax(dim=1)
+            error = torch.threshold_(error.softmax(dim=1), _NEGLIGIBLE, 0)
         error.scatter_add_(1, targets[:, None], self._minus_one)
         for i in reversed(range(len(self._layers))):
             torch.mm(inputs[i].T, error, out=self._grads[i].weight)

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardshrink
 from torch.optim.adamw import adamw
 
 from dsn_speech.runtime import Runtime
 
 _WARM_UP = 0.05
+# A dead unit's moments decay into denormals, which are slow. So many steps cannot take them there.
+_NEGLIGIBLE, _STEPS_BETWEEN_FLUSHES = 1e-30, 100
 
 
 class Parameters:
@@ -22,6 +25,7 @@ class Parameters:
         )
         self._grad, self._mean, self._square = (torch.zeros_like(self._master) for _ in range(3))
         self._steps = torch.zeros((), device=runtime.device)
+        self._taken = 0
         # In float32 these are the master buffers themselves, and copying between them is free.
         self._values, self._grads = self._master.to(runtime.dtype), self._grad.to(runtime.dtype)
         self.values, self.grads = self._split(self._values), self._split(self._grads)
@@ -50,6 +54,10 @@ class Parameters:
             maximize=False,
         )
         self._values.copy_(self._master)
+        self._taken += 1
+        if self._taken % _STEPS_BETWEEN_FLUSHES == 0:
+            for moment in (self._mean, self._square):
+                moment.copy_(hardshrink(moment, _NEGLIGIBLE))
 
     def result(self) -> list[Tensor]:
         return [part.clone() for part in self._split(self._master)]
