@@ -1,7 +1,7 @@
 """Using a trained model: `load(path).classify(audio)`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from dsn_speech.formats.text import clean_label
 from dsn_speech.inference import BATCH_FRAMES, reduce_scores
 from dsn_speech.model import Model
 from dsn_speech.model_file import load_model
-from dsn_speech.phone_sets import CMU, CMU_TO_IPA, english_phone, silence_of
+from dsn_speech.phone_sets import CMU, CMU_TO_IPA, english_phones, silence_of
 from dsn_speech.records import LONGEST_PAUSE, Prediction, Segment, Source
 from dsn_speech.runtime import CPU, Runtime, choose_runtime
 from dsn_speech.threads import ahead
@@ -199,23 +199,26 @@ class Classifier:
         """
         if not given:
             raise DsnError("there are no phones to align. Give them with spaces between.")
-        labels = [p.label if isinstance(p, Segment) else p for p in given]
-        known = {label: self._number(label) for label in set(labels)}
-        unknown = [label for label in labels if known[label] == len(self.labels)]
+        labels = [clean_label(p.label if isinstance(p, Segment) else p) for p in given]
+        known = self._known(set(labels))
+        unknown = [label for label in labels if label not in known]
         if unknown and (isinstance(given[0], str) or 2 * len(unknown) > len(labels)):
             raise DsnError(
                 f"{unknown[0][:40]!r} is not one of the model's phones: {' '.join(self.labels)}. "
                 "Use those."
             )
-        return [known[label] for label in labels], unknown
+        return [known.get(label, len(self.labels)) for label in labels], unknown
 
-    def _number(self, phone: str) -> int:
-        spellings = [clean_label(phone)]
-        if CMU.issuperset(self.labels) or set(self.labels) <= set(CMU_TO_IPA.values()):
-            cmu = english_phone(spellings[0])
-            spellings += [cmu, CMU_TO_IPA.get(cmu, cmu)]
-        numbers = (self.labels.index(name) for name in spellings if name in self.labels)
-        return next(numbers, len(self.labels))
+    def _known(self, labels: Collection[str]) -> dict[str, int]:
+        """The number of each label that the model has. An English one takes any usual spelling."""
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        is_english = CMU.issuperset(numbers) or numbers.keys() <= set(CMU_TO_IPA.values())
+        known = {}
+        for label, phone in english_phones(labels).items():
+            spellings = [label, phone, CMU_TO_IPA.get(phone)] if is_english else [label]
+            if own := next((name for name in spellings if name in numbers), None):
+                known[label] = numbers[own]
+        return known
 
     def _read(self, source: Source | Waveform) -> _Recording:
         name = str(source.path) if isinstance(source, Source) else ""

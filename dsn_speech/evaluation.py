@@ -13,7 +13,7 @@ from dsn_speech.feature_cache import featurise
 from dsn_speech.formats.tiers import MissingTierError
 from dsn_speech.heard import unheard
 from dsn_speech.model import Model
-from dsn_speech.phone_sets import CMU, to_english
+from dsn_speech.phone_sets import CMU, cmu_phone, english_phones, is_sampa, to_cmu
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.runtime import CPU, Runtime
 from dsn_speech.scoring import Scores
@@ -137,8 +137,13 @@ def _leave_out_heard(corpus: Corpus, model: Model) -> bool:
 
 
 def _map_to_cmu(corpus: Corpus) -> None:
-    if not CMU.issuperset(corpus.label_counts()):
-        corpus.utterances = [replace(u, segments=to_english(u.segments)) for u in corpus.utterances]
+    labels = corpus.label_counts()
+    if not CMU.issuperset(labels) and not is_sampa(labels):
+        # ARPAbet is left to `to_cmu`, which needs TIMIT's closures as they are.
+        ipa = english_phones([label for label in labels if cmu_phone(label) not in CMU])
+        for place, u in enumerate(corpus.utterances):
+            respelled = [replace(s, label=ipa.get(s.label, s.label)) for s in u.segments]
+            corpus.utterances[place] = replace(u, segments=to_cmu(respelled))
         corpus.notes.append(
             "The labels were mapped to the model's CMU phones, where they have one."
         )

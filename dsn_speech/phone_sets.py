@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from dsn_speech.records import Segment
@@ -69,25 +69,34 @@ def without_trigraphs(label: str) -> str:
     return re.sub(r"\\(..)", lambda match: _TRIGRAPHS.get(match[1], match[0]), label)
 
 
-def english_phone(label: str) -> str:
-    """Like `cmu_phone`, but IPA is understood too, with or without its marks and diacritics."""
-    ipa = without_trigraphs(label).replace("ə˞", "ɚ")
-    letters = unicodedata.normalize("NFD", ipa.replace("ç", "h"))
-    plain = "".join(c for c in letters if unicodedata.category(c) not in ("Lm", "Mn", "Sk"))
-    plain = plain.replace(":", "")
-    if phone := _IPA_TO_CMU.get(ipa) or _IPA_TO_CMU.get(plain):
-        return phone
-    return plain if plain in CMU else cmu_phone(label)
+def is_sampa(labels: Collection[str]) -> bool:
+    """SAMPA's S and s are two phones. Read as ARPAbet, in which case means nothing, they merge."""
+    letters = {label for label in labels if len(label) == 1}
+    mixes_cases = any(map(str.isupper, letters)) and any(map(str.islower, letters))
+    arpabet = {phone for phone in map(cmu_phone, labels) if len(phone) == 2 and phone in CMU}
+    return mixes_cases and len(arpabet) < 3 and all(map(str.isascii, labels))
 
 
-def to_english(segments: Sequence[Segment]) -> tuple[Segment, ...]:
-    """Like `to_cmu`, for labels in IPA too. One that is no English phone stays as it is."""
-    return to_cmu(
-        [
-            s if cmu_phone(s.label) in CMU else replace(s, label=english_phone(s.label))
-            for s in segments
-        ]
-    )
+def english_phones(labels: Collection[str]) -> dict[str, str]:
+    """Each label as a CMU phone, from ARPAbet or IPA. One that is neither stays as it is."""
+    spelled = {label: _ipa_letters(label) for label in labels}
+    table = _IPA_TO_CMU
+    # In British IPA ɒ is the vowel of "lot". The aligner's American has it for that of "thought".
+    if {"ɚ", "ɝ"} & set(spelled.values()) and "ɔ" not in spelled.values():
+        table = table | {"ɒ": "ao"}
+    return {
+        label: table.get(letters) or (letters if letters in CMU else cmu_phone(label))
+        for label, letters in spelled.items()
+    }
+
+
+def _ipa_letters(label: str) -> str:
+    """Without marks of length and stress, and diacritics, unless they make it another phone."""
+    ipa = without_trigraphs(label).replace("ə˞", "ɚ").replace("ɜ˞", "ɝ")
+    if ipa in _IPA_TO_CMU:
+        return ipa
+    parts = unicodedata.normalize("NFD", ipa.replace(":", ""))
+    return "".join(c for c in parts if unicodedata.category(c) not in ("Lm", "Mn", "Sk"))
 
 
 def to_cmu(segments: Sequence[Segment]) -> tuple[Segment, ...]:

@@ -3,12 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+import pympi
 import pytest
 import soundfile
 
+from dsn_speech.corpora.layouts import read_corpus
+from dsn_speech.corpora.survey import prepare
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.records import Segment
+from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 ROOT = Path(__file__).parents[1]
 RATE = 16000
@@ -17,11 +21,31 @@ WORDS = {"up": "aiS", "down": "Sia", "go": "ʊsʊ"}
 SMALL = ["model.width=32", "model.blocks=2", "model.epochs=3", "model.precision=float32"]
 
 
-def shared(name):
-    path = ROOT.parent / "shared" / "data" / name
+def shared(name, kind="data"):
+    path = ROOT.parent / "shared" / kind / name
     if not path.exists():
-        pytest.skip(f"needs the corpus ../shared/data/{name}, which is not part of this repository")
+        pytest.skip(f"needs ../shared/{kind}/{name}, which is not part of this repository")
     return path
+
+
+def read(root, **settings):
+    return read_corpus(root, CorpusSettings(**settings), FeatureSettings())
+
+
+def prepared(root, **settings):
+    corpus = read(root, **settings)
+    prepare(corpus, CorpusSettings(**settings), guard=1.0)
+    return corpus
+
+
+def write_grid(path, tiers, end, start=0):
+    """`tiers` maps names to segments."""
+    own = tuple(interval_tier(name, segments, start, end) for name, segments in tiers.items())
+    path.write_text(write_textgrid(TextGrid(start, end, own)), encoding="utf-8")
+
+
+def shifted(segments, seconds):
+    return [Segment(s.start + seconds, s.end + seconds, s.label) for s in segments]
 
 
 def speak(labels, rng):
@@ -53,6 +77,14 @@ def write_audio(path, samples, rate=RATE, **options):
 
 
 def write_labels(path, segments):
+    if path.suffix == ".eaf":
+        eaf = pympi.Eaf()
+        eaf.add_tier("phones")
+        for s in segments:
+            eaf.add_annotation("phones", round(1000 * s.start), round(1000 * s.end), s.label)
+        path.unlink(missing_ok=True)  # pympi would keep a backup.
+        eaf.to_file(path)
+        return
     end = segments[-1].end
     text = {
         ".phn": lambda: write_phn(segments, RATE),

@@ -106,7 +106,7 @@ def _keep_apart(corpus: Corpus, guard: float) -> None:
         if {u.split for u in sparing[0]} == {u.split for u in kept}:
             kept, dropped = sparing
     corpus.utterances, corpus.between_splits = kept, dropped
-    if lost := sum(u.labelled_seconds for u in dropped):
+    if guard and (lost := sum(u.labelled_seconds for u in dropped)):
         corpus.notes.append(
             f"{lost:.0f} labelled seconds are left out, to keep the splits {guard:.1f} s apart."
         )

@@ -26,7 +26,7 @@ def refuse_transcripts(corpus: Corpus) -> None:
         seconds, all_seconds = (sum(s.duration for s in own) for own in (sentences, segments))
         if (
             len(sentences) > _LEAST_SHARE_OF_LABELS * len(segments)
-            and seconds > _LEAST_SHARE_OF_TIME * all_seconds
+            and seconds >= _LEAST_SHARE_OF_TIME * all_seconds
         ):
             corpus.problems.append(
                 DsnError(

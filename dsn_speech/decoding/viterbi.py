@@ -88,7 +88,11 @@ def viterbi(scores: Sequence[np.ndarray], transitions: np.ndarray) -> list[State
 
 def _decode(scores: list[np.ndarray], transitions: _Transitions) -> list[StatePath]:
     """`scores` come longest first, so that those still running at a frame are a prefix."""
-    count, phones, lengths = len(scores), len(transitions.scores), np.array([len(s) for s in scores])
+    count, phones, lengths = (
+        len(scores),
+        len(transitions.scores),
+        np.array([len(s) for s in scores]),
+    )
     frames, states = int(lengths[0]), scores[0].shape[1] // phones
     running = (lengths > np.arange(frames)[:, None]).sum(axis=1)
     total = np.empty((frames, states, count, phones), np.float32)

@@ -95,18 +95,14 @@ def grow(
             for k in sources
         ]
         n_outputs = data.n_labels * data.states
-        job = Job(
-            train, (features, *views), n_outputs, settings, level, seed, runtime, progress
-        )
+        job = Job(train, (features, *views), n_outputs, settings, level, seed, runtime, progress)
         block = fit_block(job, growth.blocks[-1] if level else None, data.states)
         seconds = time.perf_counter() - started
         sample = next(
             train.batches(min(_TRAIN_ERROR_FRAMES, job.own_frames), job.generator("error"))
         )
         train_error = _error(block, train, sample, runtime)
-        dev_error = (
-            _error(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime) if dev else None
-        )
+        dev_error = _error(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime) if dev else None
         report = Report(train_error, runtime.from_first(dev_error), seconds)
         growth.blocks.append(block)
         growth.reports.append(report)

@@ -5,24 +5,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 import soxr
-from support import RATE, phone_corpus, sentence, speak, write_audio, write_labels
+from support import RATE, phone_corpus, prepared, read, sentence, speak, write_audio, write_labels
 
 from dsn_speech import extract_features
-from dsn_speech.corpora.layouts import read_corpus
-from dsn_speech.corpora.survey import check, prepare
+from dsn_speech.corpora.survey import check
 from dsn_speech.errors import DsnError
 from dsn_speech.records import Segment
-from dsn_speech.settings import CorpusSettings, FeatureSettings
-
-
-def read(root, **settings):
-    return read_corpus(root, CorpusSettings(**settings), FeatureSettings())
-
-
-def prepared(root, **settings):
-    corpus = read(root, **settings)
-    prepare(corpus, CorpusSettings(**settings), guard=1.0)
-    return corpus
+from dsn_speech.settings import CorpusSettings
 
 
 def one(root, segments, samples=None, suffix=".TextGrid"):

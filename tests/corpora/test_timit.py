@@ -8,7 +8,7 @@ from support import shared, write_audio
 from dsn_speech.corpora.layouts import read_corpus
 from dsn_speech.corpora.survey import prepare
 from dsn_speech.corpora.timit import CORE_SPEAKERS, DEV_SPEAKERS
-from dsn_speech.phone_sets import TIMIT, TIMIT_FOLD, english_spelling, to_cmu
+from dsn_speech.phone_sets import TIMIT, TIMIT_FOLD, english_phones, is_sampa, to_cmu
 from dsn_speech.records import Segment
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -38,8 +38,10 @@ def test_timit_and_aligner_labels_become_cmu_phones():
 
 def test_english_labels_are_recognised_in_ipa_but_not_in_sampa():
     ipa = ["ð", "ə", "j", "ŋ", "iː", "sil"]
-    assert list(map(english_spelling(ipa), ipa)) == ["dh", "ah", "y", "ng", "iy", "sil"]
-    assert english_spelling(["D", "@", "j", "N", "i:", "sil"]) is None
+    assert list(english_phones(ipa).values()) == ["dh", "ah", "y", "ng", "iy", "sil"]
+    assert is_sampa(["D", "@", "j", "N", "i:", "sil"])
+    assert not is_sampa([*ipa, "S"])
+    assert not is_sampa(["DH", "AH0", "N", "n", "iy", "sil"])
 
 
 def test_the_sample_is_split_by_speaker_and_said_not_to_be_full():

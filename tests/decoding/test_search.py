@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dsn_speech.decoding import forced
+from dsn_speech.decoding import viterbi as search
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.decoding.viterbi import CUT_PHONE_COST, viterbi
 from dsn_speech.errors import DsnError
@@ -100,3 +101,16 @@ def test_tuning_climbs_to_the_best_weights():
         3.5,
         pytest.approx(0.3, abs=0.5),
     )
+
+
+@pytest.mark.parametrize("weight", [0.0, 2.0, 5.0])
+def test_many_labels_decode_as_if_every_pair_were_tried(weight, monkeypatch):
+    rng, phones = np.random.default_rng(0), 300
+    sequences = rng.zipf(1.3, (50, 40)) % phones
+    bigram = PhoneDecoder.count(np.ones(2 * phones), sequences.tolist(), phones).log_bigram
+    transitions, batch = weight * bigram + 4, [rng.normal(0, 4, (n, 2 * phones)) for n in (60, 9)]
+    assert search._prepared(transitions).values_a_row < 2000 + phones
+    quick = viterbi(batch, transitions)
+    monkeypatch.setattr(search, "_MANY_PHONES", phones + 1)
+    for found, expected in zip(quick, viterbi(batch, transitions), strict=True):
+        np.testing.assert_array_equal(found.states, expected.states)

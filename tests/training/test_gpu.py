@@ -9,6 +9,7 @@ from dsn_speech.errors import DsnError
 from dsn_speech.features import FrontEnd
 from dsn_speech.runtime import CPU, Runtime, choose_runtime
 from dsn_speech.settings import PRESETS, FeatureSettings, preset
+from dsn_speech.training import growth
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.growth import Data, grow
 from dsn_speech.training.minibatch import fit_head, fit_minibatch
@@ -98,3 +99,39 @@ def test_closed_form_and_features_agree_on_cuda():
     torch.testing.assert_close(
         front_end().to(gpu)([samples]).cpu(), front_end()([samples]), atol=1e-3, rtol=0
     )
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("dsn_speech.runtime._try_kernels", lambda gpu: None)
+
+
+def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(two_gpus, monkeypatch):
+    def fail(gpu):
+        raise RuntimeError("CUDA error: no kernel image is available\nand more")
+
+    assert choose_runtime("auto", "float32").device.type == "cuda"
+    monkeypatch.setattr("dsn_speech.runtime._try_kernels", fail)
+    assert choose_runtime("auto").device.type == "cpu"
+    with pytest.raises(DsnError, match=r"cannot run on its GPU \(CUDA error: no kernel image"):
+        choose_runtime("cuda")
+
+
+def test_local_rank_must_name_a_gpu(two_gpus, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert choose_runtime("auto", "float32").device == torch.device("cuda", 1)
+    for rank in ("2", "-1", "first"):
+        monkeypatch.setenv("LOCAL_RANK", rank)
+        with pytest.raises(DsnError, match="numbered 0 to 1"):
+            choose_runtime("auto")
+        assert choose_runtime("cpu").device.type == "cpu"
+
+
+def test_frames_stay_off_a_gpu_that_their_estimates_would_fill(monkeypatch):
+    monkeypatch.setattr("dsn_speech.frames.free_device_memory", lambda device: 1_000_000)
+    data = Data(blobs(1000), None, n_labels=100, states=3)
+    for settings, place in ((preset("dbn"), META), (preset("paper"), CPU.device)):
+        estimates = growth._stored_estimates(data, settings, ())
+        assert data.train.working_copy(META, estimates).device == place

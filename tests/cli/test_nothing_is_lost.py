@@ -1,0 +1,99 @@
+import errno
+import json
+import shutil
+import sys
+import tempfile
+
+import numpy as np
+import pytest
+from support import SMALL, clip_corpus, phone_corpus, sentence, sets, write_audio
+
+from dsn_speech import experiment, feature_cache, files
+
+SAMPLES, _ = sentence(np.random.default_rng(7))
+BENCHMARK = ["benchmark", "demo", "--models", "mlp", *sets(*SMALL, "presets.mlp.width=8")]
+
+
+def test_features_keeps_clips_whose_classes_share_file_names(cli, tmp_path):
+    for path in list(clip_corpus(tmp_path / "clips", each=2).rglob("*.wav")):
+        path.rename(path.with_name(f"0a0a0a0a_nohash_{path.stem[-1]}.wav"))
+    assert "wrote 6 utterances" in cli("features", "clips", "--out", "x").out
+    assert len(list((tmp_path / "x").rglob("*.npy"))) == 6
+
+
+def test_a_run_that_finishes_first_is_not_replaced(cli, phones, tmp_path, monkeypatch):
+    set_up = experiment.set_up
+
+    def while_another_finishes(*arguments):
+        shutil.copytree(phones.folder, tmp_path / "m")
+        return set_up(*arguments)
+
+    monkeypatch.setattr(experiment, "set_up", while_another_finishes)
+    assert "already exists" in cli("train", phones.corpus, "--out", "m", status=1).err
+    assert (tmp_path / "m/model.safetensors").read_bytes() == (
+        phones.folder / "model.safetensors"
+    ).read_bytes()
+
+
+def test_benchmark_keeps_another_corpus_s_tables_and_overwrite_trains_again(cli, phones, tmp_path):
+    other, first = phone_corpus(tmp_path / "other", seed=1), tmp_path / "runs/demo-benchmark"
+    cli(*BENCHMARK, "--data", phones.corpus)
+    table = (first / "benchmark.json").read_bytes()
+    assert "demo-benchmark-2" in cli(*BENCHMARK, "--data", other).out
+    assert "--overwrite" in cli(*BENCHMARK, "--data", other, "--out", first, status=1).err
+    assert (first / "benchmark.json").read_bytes() == table
+    assert "reused" in cli(*BENCHMARK, "--data", phones.corpus).err
+    assert "reused" not in cli(*BENCHMARK, "--data", phones.corpus, "--overwrite").err
+
+
+def test_benchmark_says_that_its_baselines_are_stacked(cli, phones, tmp_path):
+    done = cli(*BENCHMARK, "--data", phones.corpus, "--out", "b", "--set", "base=english")
+    assert "baselines included, is stacked" in done.out
+    for name in ("benchmark.md", "benchmark.tex", "report.html"):
+        assert "MLP on english" in (tmp_path / "b" / name).read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "b/benchmark.json").read_bytes())[0]["base"] == "english"
+
+
+def test_what_a_kill_left_is_swept_but_not_a_running_jobs_file(cli, phones, tmp_path, monkeypatch):
+    monkeypatch.setenv("DSN_SPEECH_CACHE", str(tmp_path / "cache"))
+    for folder in ("out", "cache"):
+        files.write_text(tmp_path / folder / f".{'0' * 32}.part", "half")
+    with files.atomic(tmp_path / "out/running") as file:
+        file.write(b"whole")
+        cli("classify", write_audio(tmp_path / "x.wav", SAMPLES), "--out", "out")
+        cli("features", "x.wav", "--out", "x.npz")
+    assert (tmp_path / "out/running").read_bytes() == b"whole"
+    assert list(tmp_path.rglob("*.part")) == []
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [(feature_cache, "_write"), (tempfile, "TemporaryFile")],
+    ids=["features", "estimates"],
+)
+def test_a_full_cache_disk_is_named(cli, phones, tmp_path, monkeypatch, writer):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setenv("DSN_SPEECH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(*writer, full)
+    error = cli("run", "demo", "--data", phones.corpus, *sets(*SMALL), status=1).err
+    assert f"{tmp_path / 'cache'}: the feature cache cannot be written (No space" in error
+
+
+def test_long_names_stop_no_batch(cli, phones, tmp_path):
+    for name in ("x" * 250, "x" * 249 + "y", "é" * 125, "z"):
+        write_audio(tmp_path / f"in/{name}.wav", SAMPLES)
+    words = ["--model", phones.folder, "--format", "textgrid", "--out", "out"]
+    assert cli("classify", "in", "n" * 300, *words, status=1).err.count("error:") == 1
+    assert len(list((tmp_path / "out").glob("*.TextGrid"))) == 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="makes a symbolic link")
+@pytest.mark.parametrize("out", ["loop", "loop/inside"])
+@pytest.mark.parametrize(
+    "words", [["train"], ["features"], ["classify", "--fill"], ["benchmark", "demo", "--data"]]
+)
+def test_a_looping_out_link_is_one_clear_error(cli, phones, tmp_path, words, out):
+    (tmp_path / "loop").symlink_to("loop")
+    assert "leads back to itself" in cli(*words, phones.corpus, "--out", out, status=1).err

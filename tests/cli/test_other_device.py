@@ -1,0 +1,49 @@
+"""Whole commands on a device that is not the CPU. tests/training/test_gpu.py has the real one."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, SMALL, sets
+
+from dsn_speech.settings import PRESETS
+
+
+def on_device(*words):
+    done = subprocess.run(
+        [sys.executable, ROOT / "tests/simulated_gpu.py", *map(str, words)],
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stderr
+    assert int(re.search(r"products on the device: (\d+)", done.stderr)[1]) > 0
+    return done.stdout
+
+
+def test_every_preset_trains_and_scores_as_on_the_cpu(cli, phones, tmp_path):
+    small = [
+        f"presets.{name}.{key}"
+        for name in PRESETS.keys() - {"tuned"}
+        for key in ("width=12", "iterations=1", "epochs=1", "precision=float32")
+    ]
+    small += [f"presets.{name}.blocks=2" for name in ("paper", "tensor", "kernel")]
+    changes = sets(*SMALL, *small, "presets.tensor.start=rbm", "labels.state_labels=realigned")
+    words = ["benchmark", "demo", "--data", phones.corpus, *changes]
+    on_device(*words, "--out", tmp_path / "device")
+    cli(*words, "--out", "cpu", "--device", "cpu")
+    device, cpu = (
+        json.loads((tmp_path / f"{k}/benchmark.json").read_bytes()) for k in ("device", "cpu")
+    )
+    assert [(row["model"], row["device"]) for row in device] == [(name, "sim") for name in PRESETS]
+    assert [row["frame_state_error"] for row in device] == pytest.approx(
+        [row["frame_state_error"] for row in cpu], abs=2
+    )
+
+
+def test_a_stacked_clip_model_trains_there_and_classifies_anywhere(cli, phones, clips, tmp_path):
+    changes = sets(*SMALL, "augment.copies=1", "model.blocks=3", "model.early_stop=false")
+    on_device("train", clips.corpus, "--from", phones.folder, "--out", tmp_path / "m", *changes)
+    words = ["classify", clips.corpus / "up", "--model", tmp_path / "m"]
+    assert on_device(*words) == cli(*words, "--device", "cpu").out
