@@ -36,7 +36,7 @@ def checked(
                 f"ends at {s.end:g} s, but the audio lasts {duration:g} s. "
                 "Check that the labels belong to this recording, and that it was not cut."
             )
-        elif min(s.end, duration) <= s.start:
+        elif s.end <= s.start or s.start > duration - ROUNDING:
             corpus.left_out["labels with no duration were skipped"].append(_place(path, s))
         elif kept and (s.start < kept[-1].end - ROUNDING or s.end <= kept[-1].end):
             before = f"line {kept[-1].line}" if kept[-1].line else repr(kept[-1].label[:40])

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from xml.etree import ElementTree
 
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.tables import split_rows
-from dsn_speech.formats.text import is_number, parse_seconds, read_text
+from dsn_speech.formats.text import is_number, name_key, parse_seconds, read_text
 from dsn_speech.formats.tiers import Tier
 from dsn_speech.records import Segment
 
@@ -114,33 +114,39 @@ def read_elan_export(path: Path, encoding: str = "") -> list[Tier]:
     """With a row for each annotation, or a column for each tier, and any choice of time columns."""
     rows = _rows(read_text(path, encoding))
     heading = next((cells for _, cells in rows if _is_heading(cells)), None)
-    first = next((n for n, (_, cells) in enumerate(rows) if _time_cells(cells)[1] >= 2), len(rows))
-    if not (rows := [row for row in rows[first:] if row[1] != heading]):
+    rows = [row for row in rows if row[1] != heading]
+    timed = [cells for _, cells in rows if _time_cells(cells)[1] >= 2]
+    if not timed and not rows:
         return [_tier("", "", [])]
-    units = _units_by_heading(heading) if heading else _units_by_content(rows)
+    # A title is narrower than the table, or has no time in it. A row with one bad time is no title.
+    width = min(map(len, timed), default=0)
+    rows = list(dropwhile(lambda row: len(row[1]) < width or not any(map(_is_time, row[1])), rows))
+    units = _units_by_heading(heading) if heading else _units_by_content(timed)
     unit = next((u for u in _UNITS if list(units.values()).count(u) >= 2), None)
     if unit is None:
         raise DsnError(
             "has no begin and end times in seconds. Export it again from ELAN, with Begin Time, "
             "End Time and ss.msec ticked.",
             path,
-            rows[0][0],
+            rows[0][0] if rows else None,
         )
     begin, end = [column for column in units if units[column] == unit][:2]
     lead, after = min(units), max(units) + 1
     found: dict[tuple[str, str], list[Segment]] = defaultdict(list)
+    spellings: dict[str, tuple[str, str]] = {}
     for line, cells in rows:
         cells = cells + [""] * (after + 1 - len(cells))
         start, stop = (_seconds(cells[column], unit, path, line) for column in (begin, end))
         if heading and _DURATION_HEADING.match(heading[end]):
             stop += start
-        if heading and not lead:
-            for name, text in zip(heading[after:], cells[after:], strict=False):
-                if name.casefold() not in _NOT_TIERS:
+        if heading and (not lead or after == len(heading)):
+            for column, (name, text) in enumerate(zip(heading, cells, strict=False)):
+                if column not in units and name.casefold() not in _NOT_TIERS:
                     found[name, ""] += [Segment(start, stop, text, line=line)] if text else []
         else:
             name, participant = [*cells[:lead], "", ""][:2]
-            found[name, participant].append(Segment(start, stop, cells[after], line=line))
+            key = spellings.setdefault(name_key(f"{name}\t{participant}"), (name, participant))
+            found[key].append(Segment(start, stop, cells[after], line=line))
     return [_tier(name, participant, own) for (name, participant), own in found.items()]
 
 
@@ -167,12 +173,14 @@ def _units_by_heading(heading: Sequence[str]) -> dict[int, str]:
     return {column: match[1].lower() for column, match in matches if match}
 
 
-def _units_by_content(rows: Sequence[Row]) -> dict[int, str]:
+def _units_by_content(rows: Sequence[list[str]]) -> dict[int, str]:
     """A column is one of times if most rows have one there. An annotation may be a number too."""
-    ends = sorted(sum(_time_cells(cells)) for _, cells in rows)
+    if not rows:
+        return {}
+    ends = sorted(sum(_time_cells(cells)) for cells in rows)
     units = {}
-    for column in range(_time_cells(rows[0][1])[0], ends[len(ends) // 10]):
-        values = [cells[column] for _, cells in rows if column < len(cells)]
+    for column in range(_time_cells(rows[0])[0], ends[len(ends) // 10]):
+        values = [cells[column] for cells in rows if column < len(cells)]
         if any(map(_CLOCK.fullmatch, values)):
             units[column] = "hh:mm:ss.ms"
         elif any(map(_TIME_CODE.fullmatch, values)):

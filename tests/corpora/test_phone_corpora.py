@@ -90,6 +90,11 @@ def test_a_label_just_past_the_audio_is_trimmed_and_counted(tmp_path):
     assert corpus.remarks()[0].startswith("1 labels were trimmed")
 
 
+def test_a_sliver_of_a_label_at_the_very_end_is_no_overlap(tmp_path):
+    corpus = read(one(tmp_path, [Segment(0, 1.9998, "a"), Segment(1.9998, 2, "b")]))
+    assert (corpus.utterances[0].segments, corpus.problems) == ((Segment(0, 2, "a"),), [])
+
+
 @pytest.mark.parametrize("rate", [8000, 22050, 44100])
 def test_phn_beside_resampled_audio_names_the_mismatch(tmp_path, rate):
     samples, segments = sentence(np.random.default_rng(0))

@@ -84,6 +84,7 @@ def test_a_cut_eaf_is_named_with_its_line(folder):
         "phones||00:00:00.500|0.5|00:00:01.000|1.0|00:00:00.500|0.5|9\n"
         'phones||00:00:01.000|1.0|00:00:01.250|1.25|00:00:00.250|0.25|"a\n',
         'phones|anna|00:00:00.500|00:00:01.000|9\nphones|anna|00:00:01.000|00:00:01.250|"a\n',
+        'phones|Begin Time - msec|End Time - msec\n9|500|1000\n"a|1000|1250\n',
         'phones|500|1000|500|9\nphones|1000|1250|250|"a\n',
         '0,5|1|0,5|9\n1|1,25|0,25|"a\n',
     ],
@@ -91,6 +92,12 @@ def test_a_cut_eaf_is_named_with_its_line(folder):
 def test_the_tab_export_with_any_columns(folder, text):
     (folder / "a.txt").write_text(text.replace("|", "\t"))
     assert labels(folder) == [EXPECTED]
+
+
+def test_a_first_row_with_a_bad_time_is_no_title(folder):
+    (folder / "a.txt").write_text("phones\t\tn/a\t1.0\ta\nphones\t\t1.0\t1.5\tb\n")
+    with pytest.raises(DsnError, match=r"a\.txt:1: 'n/a' is not a time"):
+        labels(folder)
 
 
 def test_times_in_video_frames_are_refused(folder):
