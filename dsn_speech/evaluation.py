@@ -11,7 +11,7 @@ from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import featurise
 from dsn_speech.formats.tiers import MissingTierError
-from dsn_speech.heard import unheard
+from dsn_speech.heard import any_heard, unheard
 from dsn_speech.model import Model
 from dsn_speech.phone_sets import CMU, cmu_phone, english_phones, is_sampa, to_cmu
 from dsn_speech.progress import QUIET, Progress
@@ -59,6 +59,11 @@ def evaluate(
         corpus.notes.append("The model was trained or tuned on all of this, so it is not a test.")
     elif name == "all" and corpus.label_counts().total() < labels:
         name = "held out"
+    elif split in ("all", "test") and any_heard(model, corpus.utterances):
+        corpus.notes.append(
+            "The model was trained or tuned on some or all of this, so it is not a test. Without "
+            "--split, that speech is left out."
+        )
     if set(model.labels) == CMU:
         _map_to_cmu(corpus)
     cut_long_recordings(corpus)

@@ -9,11 +9,14 @@ from dsn_speech.audio import has_audio_suffix
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.pairing import pair_labels
 from dsn_speech.corpora.recordings import extent
+from dsn_speech.corpora.transcripts import transcript_in
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.predictions import filled, timed, write_prediction
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, read_textgrid
-from dsn_speech.formats.tiers import PREDICTED, MissingTierError, Tier
+from dsn_speech.formats.tiers import PREDICTED, Tier
+from dsn_speech.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.model import Model
+from dsn_speech.phone_sets import is_silence
 from dsn_speech.records import Prediction, Segment, Source
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -25,6 +28,7 @@ class Filler:
         self._tier, self._trained_tier = reading.tier, model.reading.get("tier", "")
         self._features = model.front_end.settings if model.front_end else FeatureSettings()
         self._encoding = reading.encoding
+        self._classes = {*model.labels, *model.label_map}
         self._label_files = _pair(recordings, self._tier or self._trained_tier)
 
     def fill(self, prediction: Prediction) -> tuple[str, list[str]]:
@@ -41,7 +45,8 @@ class Filler:
             ]
 
         labelled = in_grid(s for tier in tiers for s in tier.segments)
-        return filled(self._grid(file), labelled, in_grid(timed(prediction))), notes
+        grid = _widened(self._grid(file), file.offset, _shifted(prediction.duration, file))
+        return filled(grid, labelled, in_grid(timed(prediction))), notes
 
     def would_lose_labels(self, recording: Path, earlier: Path) -> bool:
         """Whether an earlier output has labels that the recording's own file no longer does."""
@@ -55,17 +60,18 @@ class Filler:
         return read_label_file(path, extent(Source(recording), self._features), self._encoding)
 
     def _labelled(self, file: LabelFile) -> tuple[list[Tier], list[str]]:
-        try:
-            return file.labels(self._tier or self._trained_tier), []
-        except MissingTierError:
-            if self._tier:
-                raise
-        tiers = file.labels("")
-        return tiers, [
-            f"{file.path.name} has no tier {self._trained_tier!r}, as training's files had, so "
-            f"the gaps in {tier.name!r} were filled"
-            for tier in tiers
-        ]
+        """The tiers whose gaps are to be filled. Words and sentences leave every phone to find."""
+        tiers, notes = file.labels_as_trained(self._tier, self._trained_tier)
+        transcripts = [] if self._tier else [tier for tier in tiers if self._is_transcript(tier)]
+        if transcripts:
+            notes.append(f"{file.path.name} holds a transcript, so that time was predicted too")
+        return [tier for tier in tiers if tier not in transcripts], notes
+
+    def _is_transcript(self, tier: Tier) -> bool:
+        if tier.kind in ("word", "words"):
+            words = [s.label for s in tier.segments if s.label and not is_silence(s.label)]
+            return sum(word not in self._classes for word in words) > len(words) / 2
+        return bool(transcript_in(tier.segments, self._classes))
 
     def _grid(self, file: LabelFile) -> TextGrid:
         """A TextGrid as it is, or another format's labels in the gapless tiers that Praat needs."""
@@ -88,6 +94,21 @@ def own_labels(grid: TextGrid) -> set[tuple[str, Segment]]:
     """Each label that is not a prediction, with its tier's name."""
     tiers = [tier for tier in grid.tiers if not tier.is_predicted]
     return {(tier.name, s) for tier in tiers for s in tier.segments if s.label}
+
+
+def _widened(grid: TextGrid, start: float, end: float) -> TextGrid:
+    """A grid that covers only a part of its recording, with empty intervals over the rest."""
+    start = start if start < grid.start - LABEL_OVERRUN_SECONDS else grid.start
+    end = end if end > grid.end + LABEL_OVERRUN_SECONDS else grid.end
+    if (start, end) == (grid.start, grid.end):
+        return grid
+    tiers = [
+        replace(tier, start=start, end=end)
+        if tier.points
+        else interval_tier(tier.name, tier.segments, start, end)
+        for tier in grid.tiers
+    ]
+    return TextGrid(start, end, tuple(tiers))
 
 
 def _shifted(time: float, file: LabelFile) -> float:

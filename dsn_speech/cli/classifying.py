@@ -144,7 +144,10 @@ def align(
     )
     outputs.require_free(overwrite=overwrite)
     length = extent(Source(audio, channel=reading.channel_index), classifier.settings)
-    sequence = read_phone_sequence(phones, tier, classifier.labels, length, encoding)
+    trained_tier = classifier.model.reading.get("tier", "")
+    sequence, notes = read_phone_sequence(phones, reading, trained_tier, classifier.labels, length)
+    for note in notes:
+        warn(f"note: {note}")
     _deliver([], [classifier.align(audio, sequence, pauses=pauses, channel=channel)], outputs)
 
 

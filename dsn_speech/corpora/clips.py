@@ -9,7 +9,13 @@ from pathlib import Path
 
 from dsn_speech import audio
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.folders import NOISE_FOLDER, split_named, splits_and_folders
+from dsn_speech.corpora.folders import (
+    NOISE_FOLDER,
+    note_splits,
+    split_named,
+    splits_and_folders,
+    splits_named,
+)
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.errors import DsnError, suggest
 from dsn_speech.formats.paths import as_stored
@@ -41,12 +47,23 @@ def clip(name: str, source: Source, label: str, speaker: str = "", split: str = 
     return Utterance(name, source, 0.0, length, (Segment(0.0, length, label),), speaker, split)
 
 
-def read_manifest_clips(corpus: Corpus, manifest: Path, settings: CorpusSettings) -> None:
+def read_manifests(corpus: Corpus, manifests: Sequence[Path], settings: CorpusSettings) -> None:
+    """A row without a split has the one that its manifest's name gives, if any."""
+    names = [path.stem for path in manifests]
+    splits = splits_named(names)
+    note_splits(names, splits, corpus)
+    for path in manifests:
+        _read_manifest(corpus, path, splits.get(path.stem, ""), settings)
+
+
+def _read_manifest(
+    corpus: Corpus, manifest: Path, own_split: str, settings: CorpusSettings
+) -> None:
     corpus.files_read.add(manifest)
     names = Counter(u.source.path for u in corpus.utterances)
     for row in read_manifest(manifest, corpus.problems, settings.encoding):
         with corpus.checking():
-            split = split_named(row.split or manifest.stem)
+            split = split_named(row.split) if row.split else own_split
             if row.split and not split:
                 raise DsnError(
                     f"unknown split {row.split!r}. Write train, dev or test.", manifest, row.line

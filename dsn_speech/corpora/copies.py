@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from dsn_speech import audio
 from dsn_speech.corpora.corpus import Corpus, file_digest
@@ -14,6 +15,9 @@ Identities = Mapping[Source, Hashable]
 
 # A chain of overlapping clips is held out in pieces, if it is over this share of the corpus.
 _LARGEST_GROUP_SHARE, _SMALLEST_GROUP_LIMIT = 0.05, 8
+_HELD_OUT = ("test", "dev")
+_KEPT_FIRST = (*_HELD_OUT, "train", "")
+_IN_ANOTHER_SPLIT = "recordings are identical to one in another split, which alone keeps them"
 
 
 def identify(utterances: Sequence[Utterance]) -> Identities:
@@ -31,22 +35,27 @@ def identify(utterances: Sequence[Utterance]) -> Identities:
     return identities
 
 
-def handle_copies(corpus: Corpus, identities: Identities, *, drop: bool) -> None:
-    """Keep one of each identical utterance. If the split was given, only report them."""
+def drop_copies(corpus: Corpus, identities: Identities) -> None:
+    """Keep one of each identical utterance. Train gives way to dev, and both to test.
+
+    Copies within a given dev or test set stay, so that it is scored as its makers meant.
+    """
     first: dict[Hashable, Utterance] = {}
-    kept = []
-    for u in corpus.utterances:
+    kept = dict(enumerate(corpus.utterances))
+    voices = {}
+    for place, u in sorted(kept.items(), key=lambda item: _KEPT_FIRST.index(item[1].split)):
         span = (round(u.source.start + time, 3) for time in (u.start, u.end))
         twin = first.setdefault((identities[u.source.whole], *span), u)
-        if twin is not u and (drop or twin.split == u.split == "train"):
-            corpus.left_out["copies of another recording were skipped"].append(u.id)
+        if twin is u or (twin.split == u.split and u.split in _HELD_OUT):
             continue
-        if twin.split != u.split:
-            corpus.left_out["recordings are identical to one in another split"].append(
-                f"{u.id} = {twin.id}"
-            )
-        kept.append(u)
-    corpus.utterances = kept
+        del kept[place]
+        if twin.split in _HELD_OUT:
+            corpus.left_out[_IN_ANOTHER_SPLIT].append(f"{u.id} = {twin.id}")
+            voices[twin.id] = u.speaker or twin.speaker
+        else:
+            corpus.left_out["copies of another recording were skipped"].append(u.id)
+    # A copy filed under another name is still that speaker, who must not pass for an unseen one.
+    corpus.utterances = [replace(u, speaker=voices.get(u.id, u.speaker)) for u in kept.values()]
 
 
 def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> dict[str, str]:
@@ -66,19 +75,14 @@ def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> d
 
 
 def drop_overlaps(corpus: Corpus, identities: Identities) -> None:
-    """Where spans in two splits overlap, train gives way to dev, and both to test.
-
-    Exact copies stay: they are in a split that the user gave, and have been reported.
-    """
+    """Where spans in two splits overlap, train gives way to dev, and both to test."""
     dropped = set()
     for own in _by_recording(corpus.utterances, identities):
         placed: set[tuple[float, float]] = set()
         for split in reversed(SPLITS):
             taken = Spans(placed)
             spans = {u.id: u.labelled_span for u in own if u.split == split}
-            dropped |= {
-                k for k, span in spans.items() if span not in placed and taken.overlaps(*span)
-            }
+            dropped |= {name for name, span in spans.items() if taken.overlaps(*span)}
             placed |= {span for name, span in spans.items() if name not in dropped}
     for name in sorted(dropped):
         corpus.left_out["spans that overlap one in a held-out set were left out"].append(name)

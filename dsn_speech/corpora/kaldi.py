@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dsn_speech import audio
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.folders import split_named
+from dsn_speech.corpora.folders import note_splits, splits_named
 from dsn_speech.corpora.labels import checked
 from dsn_speech.errors import DsnError
 from dsn_speech.formats import kaldi
@@ -32,7 +32,21 @@ def data_directories(files: Sequence[Path]) -> list[Path]:
     return [folder for folder in folders if not set(folder.parents) & set(folders)]
 
 
-def read_kaldi(corpus: Corpus, folder: Path, settings: CorpusSettings) -> None:
+def read_kaldi(corpus: Corpus, folders: Sequence[Path], settings: CorpusSettings) -> None:
+    """A data directory's split is the first that its path names."""
+    paths = {folder: folder.relative_to(corpus.root).parts for folder in folders}
+    splits = splits_named({name for path in paths.values() for name in path})
+    names = {
+        folder: next((name for name in path if name in splits), folder.name)
+        for folder, path in paths.items()
+    }
+    note_splits(set(names.values()), splits, corpus)
+    for folder, name in names.items():
+        with corpus.checking():
+            _read_directory(corpus, folder, splits.get(name, ""), settings)
+
+
+def _read_directory(corpus: Corpus, folder: Path, split: str, settings: CorpusSettings) -> None:
     encoding, table, ctm = settings.encoding, folder / "segments", _ctm_in(folder)
     corpus.files_read |= {ctm, *(folder / name for name in _TABLES)}
     sources = kaldi.read_wav_scp(folder / "wav.scp", encoding)
@@ -46,7 +60,6 @@ def read_kaldi(corpus: Corpus, folder: Path, settings: CorpusSettings) -> None:
     for name in sorted(labels.keys() - spans.keys() - sources.keys()):
         corpus.left_out["CTM ids without a recording were skipped"].append(name)
     place = folder.relative_to(corpus.root)
-    split = next(filter(None, map(split_named, place.parts)), "")
     for name, span in sorted(spans.items()):
         with corpus.checking():
             if span.recording not in sources:

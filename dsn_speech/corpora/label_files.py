@@ -14,10 +14,13 @@ from dsn_speech.formats.elan import is_elan_export, read_eaf, read_elan_export
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.text import clean_label, peek_text, read_text
 from dsn_speech.formats.textgrid import TextGrid, read_textgrid
-from dsn_speech.formats.tiers import Tier, choose_tiers
+from dsn_speech.formats.tiers import MissingTierError, Tier, choose_tiers
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.phone_sets import to_cmu
 from dsn_speech.records import Segment
+from dsn_speech.settings import CorpusSettings
+
+_TIMIT_EDGES = {"h#", "H#"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,20 @@ class LabelFile:
                     self.path,
                 )
         return [replace(tier, segments=tuple(map(self._tidy, tier.segments))) for tier in chosen]
+
+    def labels_as_trained(self, name: str, trained: str) -> tuple[list[Tier], list[str]]:
+        """Unless `name` is given: the tier that training read, or else the usual one and a note."""
+        try:
+            return self.labels(name or trained), []
+        except MissingTierError:
+            if name:
+                raise
+        tiers = self.labels("")
+        return tiers, [
+            f"{self.path.name} has no tier {trained!r}, as training's files had, so "
+            f"{tier.name!r} was read"
+            for tier in tiers
+        ]
 
     def _tidy(self, segment: Segment) -> Segment:
         label = clean_label(segment.label)
@@ -92,18 +109,23 @@ def _offset(grid: TextGrid, duration: float, path: Path) -> float:
 
 
 def read_phone_sequence(
-    given: str, tier: str, known: Collection[str], recording: Extent, encoding: str = ""
-) -> Sequence[str] | Sequence[Segment]:
-    """Phones typed out, or those of a label file, or a text file of phones with spaces between."""
+    given: str,
+    reading: CorpusSettings,
+    trained_tier: str,
+    known: Collection[str],
+    recording: Extent,
+) -> tuple[Sequence[str] | Sequence[Segment], list[str]]:
+    """Phones typed out, or those of a label file or a text file; and notes for the user."""
     path, suffix = Path(given), Path(given).suffix.lower()
     if not os.path.isfile(given) and suffix not in LABEL_SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
-        return given.split()
+        return given.split(), []
     if (suffix == ".txt" or suffix not in LABEL_SUFFIXES) and not has_times(path):
-        return read_text(path, encoding).split()
-    tiers = read_label_file(path, recording, encoding).labels(tier)
+        return read_text(path, reading.encoding).split(), []
+    file = read_label_file(path, recording, reading.encoding)
+    tiers, notes = file.labels_as_trained(reading.tier, trained_tier)
     if len(tiers) > 1:
         names = ", ".join(repr(own.name) for own in tiers)
         raise DsnError(f"has a tier for each speaker. Choose one with --tier: {names}.", path)
     segments = [s for own in tiers for s in own.segments if s.label]
-    is_timit = {"h#", "H#"} & {s.label for s in segments} and "h#" not in known
-    return to_cmu(segments) if is_timit else segments
+    is_timit = _TIMIT_EDGES & {s.label for s in segments} and _TIMIT_EDGES.isdisjoint(known)
+    return to_cmu(segments) if is_timit else segments, notes

@@ -136,9 +136,7 @@ def _read_phones(
     folders = kaldi.data_directories(files.others) if settings.layout in ("auto", "kaldi") else []
     if folders:
         corpus.layout = "a Kaldi data directory with a CTM"
-        for folder in folders:
-            with corpus.checking():
-                kaldi.read_kaldi(corpus, folder, settings)
+        kaldi.read_kaldi(corpus, folders, settings)
         _count_unlisted(corpus, files)
     elif settings.layout != "kaldi":
         _read_label_files(corpus, files, settings, features)
@@ -206,8 +204,7 @@ def _read_clips(corpus: Corpus, place: Path, files: _Files, settings: CorpusSett
     in_folders = len({path.parent for path in files.recordings} - {place}) > 1
     if manifests:
         corpus.layout = f"clips listed in {', '.join(path.name for path in manifests)}"
-        for path in manifests:
-            clips.read_manifest_clips(corpus, path, settings)
+        clips.read_manifests(corpus, manifests, settings)
         _count_unlisted(corpus, files)
     elif files.recordings and ("{label}" in settings.pattern or in_folders):
         by_name = "{label}" in settings.pattern
@@ -222,7 +219,7 @@ def _read_clips(corpus: Corpus, place: Path, files: _Files, settings: CorpusSett
     for path in () if settings.pattern else _tables(place, files):
         if path not in manifests:
             if not corpus.layout:
-                clips.read_manifest_clips(corpus, path, settings)  # It says what the table lacks.
+                clips.read_manifests(corpus, [path], settings)  # It says what the table lacks.
             corpus.notes.append(f"{path} has no path and label columns, so it is not used.")
 
 

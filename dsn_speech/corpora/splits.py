@@ -56,9 +56,15 @@ def _matches(utterance: Utterance, pattern: str, corpus: Corpus) -> bool:
 
 def assign_splits(corpus: Corpus, settings: CorpusSettings, guard: float) -> None:
     """`guard` is how many seconds must part two splits within one recording."""
-    given = {u.split for u in corpus.utterances} - {""}
     identities = copies.identify(corpus.utterances)
-    copies.handle_copies(corpus, identities, drop=not given)
+    had_train = bool(corpus.split("train"))
+    copies.drop_copies(corpus, identities)
+    if had_train and not corpus.split("train") and not corpus.split(""):
+        raise DsnError(
+            "has nothing in train but copies of dev or test. Keep each recording in one split.",
+            corpus.root,
+        )
+    given = {u.split for u in corpus.utterances} - {""}
     seconds = sum(u.labelled_seconds for u in corpus.utterances)
     if corpus.task == "phones" and seconds < _FEWEST_SECONDS:
         raise DsnError(

@@ -1,6 +1,7 @@
 """Recordings with a timed label file beside each."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from dsn_speech.corpora.recordings import bare, extent
 from dsn_speech.corpora.turns import speakers_turns
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.tiers import Tier
+from dsn_speech.phone_sets import is_silence
 from dsn_speech.records import Source, Utterance
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -28,7 +30,7 @@ def read_timed(
 
     Where a file has a tier for each speaker, the tiers name them.
     """
-    kinds_read: dict[Path, str] = {}
+    tiers_read: dict[Path, list[Tier]] = {}
     kinds_passed_over: set[str] = set()
     for recording, (split, folders) in splits_and_folders(pairs, corpus).items():
         name = bare(recording).relative_to(corpus.root).as_posix()
@@ -40,13 +42,36 @@ def read_timed(
             _count_remarks(file, tiers, corpus)
             blank = Utterance(name, source, 0.0, length.duration, (), "".join(folders[:1]), split)
             corpus.utterances += _utterances(blank, tiers, file.path, corpus)
-            if tiers:
-                kinds_read[file.path] = tiers[0].kind
+            if tiers and tiers[0].name:
+                tiers_read[file.path] = tiers
                 kinds_passed_over |= {tier.kind for tier in file.grid.tiers} - {tiers[0].kind}
-    for path, kind in kinds_read.items():
-        if kind in kinds_passed_over and not settings.tier:
-            cause = f"has only a {kind!r} tier, though the other files' labels are in another."
-            corpus.problems.append(DsnError(f"{cause} Add that, or choose one with --tier.", path))
+    if not settings.tier:
+        _require_one_kind(tiers_read, kinds_passed_over, corpus)
+
+
+def _require_one_kind(
+    tiers_read: Mapping[Path, list[Tier]], kinds_passed_over: Collection[str], corpus: Corpus
+) -> None:
+    """A file's only tier is read whatever its name, so it may hold words among others' phones."""
+    phones = {
+        label for tiers in tiers_read.values() if tiers[0].is_phones for label in _spoken(tiers)
+    }
+    for path, tiers in tiers_read.items():
+        labels = _spoken(tiers)
+        foreign = sum(label not in phones for label in labels) > len(labels) / 2
+        if tiers[0].kind in kinds_passed_over or (phones and foreign):
+            cause = f"has only a {tiers[0].kind!r} tier, though the other files' labels are in"
+            corpus.problems.append(
+                DsnError(f"{cause} another. Add that, or choose one with --tier.", path)
+            )
+    kinds = Counter(tiers[0].kind for tiers in tiers_read.values())
+    if len(kinds) > 1:
+        names = ", ".join(f"{kind!r} in {count}" for kind, count in kinds.most_common(5))
+        corpus.notes.append(f"The files' labels are in tiers of {len(kinds)} names: {names}.")
+
+
+def _spoken(tiers: list[Tier]) -> list[str]:
+    return [s.label for tier in tiers for s in tier.segments if s.label and not is_silence(s.label)]
 
 
 def _utterances(blank: Utterance, tiers: list[Tier], path: Path, corpus: Corpus) -> list[Utterance]:

@@ -1,7 +1,8 @@
 """Telling timed sentences from timed phones. Learned as classes, they give a useless model."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from dsn_speech.corpora.corpus import Corpus
@@ -16,18 +17,13 @@ _LEAST_SHARE_OF_LABELS, _LEAST_SHARE_OF_TIME = 0.2, 0.5
 
 def refuse_transcripts(corpus: Corpus) -> None:
     """Add a problem for each label file that mostly holds sentences."""
-    counts = corpus.label_counts()
+    classes = {label for label, count in corpus.label_counts().items() if count > 2}
     by_file: dict[Path, list[Segment]] = defaultdict(list)
     for u in corpus.utterances:
         if path := corpus.label_files.get(u.source.path):
-            by_file[path] += [s for s in u.segments if not is_silence(s.label)]
+            by_file[path] += u.segments
     for path, segments in by_file.items():
-        sentences = [s for s in segments if _is_sentence(s, counts)]
-        seconds, all_seconds = (sum(s.duration for s in own) for own in (sentences, segments))
-        if (
-            len(sentences) > _LEAST_SHARE_OF_LABELS * len(segments)
-            and seconds >= _LEAST_SHARE_OF_TIME * all_seconds
-        ):
+        if sentences := transcript_in(segments, classes):
             corpus.problems.append(
                 DsnError(
                     f"holds transcripts of whole utterances, such as {sentences[0].label[:40]!r}, "
@@ -39,9 +35,23 @@ def refuse_transcripts(corpus: Corpus) -> None:
             )
 
 
-def _is_sentence(segment: Segment, counts: Counter[str]) -> bool:
-    """A class may have a name of two or three words, but then it comes again and again."""
+def transcript_in(segments: Sequence[Segment], classes: Collection[str]) -> list[Segment]:
+    """The sentences among `segments`, if that is what they mostly are.
+
+    `classes` are labels known to come again and again, which may have two or three words.
+    """
+    spoken = [s for s in segments if s.label and not is_silence(s.label)]
+    sentences = [s for s in spoken if _is_sentence(s, classes)]
+    seconds, all_seconds = (sum(s.duration for s in own) for own in (sentences, spoken))
+    is_transcript = (
+        len(sentences) > _LEAST_SHARE_OF_LABELS * len(spoken)
+        and seconds >= _LEAST_SHARE_OF_TIME * all_seconds
+    )
+    return sentences if is_transcript else []
+
+
+def _is_sentence(segment: Segment, classes: Collection[str]) -> bool:
     if segment.duration < 0.5:
         return False
     words = max(len(segment.label.split()), len(_UNSPACED.findall(segment.label)) // 2)
-    return words >= 4 or (words >= 2 and counts[segment.label] <= 2)
+    return words >= 4 or (words >= 2 and segment.label not in classes)

@@ -139,6 +139,13 @@ def read_elan_export(path: Path, encoding: str = "") -> list[Tier]:
         start, stop = (_seconds(cells[column], unit, path, line) for column in (begin, end))
         if heading and _DURATION_HEADING.match(heading[end]):
             stop += start
+        elif not heading and stop < start:
+            raise DsnError(
+                "ends before it begins, so its second time may be a duration. Export it again "
+                "from ELAN, with Begin Time and End Time ticked.",
+                path,
+                line,
+            )
         if heading and (not lead or after == len(heading)):
             for column, (name, text) in enumerate(zip(heading, cells, strict=False)):
                 if column not in units and name.casefold() not in _NOT_TIERS:

@@ -46,6 +46,11 @@ class Tier:
         return self.name.startswith(PREDICTED)
 
     @property
+    def is_phones(self) -> bool:
+        """Whether its name is one of the usual ones for phones."""
+        return bool(_PHONES.fullmatch(self.kind))
+
+    @property
     def speaker(self) -> str:
         return clean_label(self.participant) or self._speaker_and_kind()[0]
 
@@ -96,4 +101,4 @@ def _named(tiers: Sequence[Tier], name: str) -> list[Tier]:
 
 def _plausible(tiers: Sequence[Tier]) -> list[Tier]:
     own = [tier for tier in tiers if not tier.is_predicted]
-    return [tier for tier in own if _PHONES.fullmatch(tier.kind)] or own
+    return [tier for tier in own if tier.is_phones] or own

@@ -22,6 +22,8 @@ def test_training_audio_saved_again_is_still_heard(cli, phones, tmp_path):
         shutil.copy(wav.with_suffix(".phn"), flac.parent)
     again = scored(cli, "again", "--model", phones.folder)
     assert (again["set"], again["totals"]) == ("held out", phones.results["totals"])
+    everything = scored(cli, "again", "--model", phones.folder, "--split", "all")
+    assert "not a test" in everything["notes"][0]
 
 
 def test_a_model_without_fingerprints_still_knows_its_files_and_can_be_stacked_on(
@@ -60,6 +62,16 @@ def test_trainings_tier_is_read_from_all_grids_or_from_none(cli, tmp_path):
     assert "u0.TextGrid: has no interval tiers named 'IPA'" in error
     relabel(utterances, "phones")
     assert "--tier IPA fits none" in " ".join(scored(cli, "mine", "--model", "m")["notes"])
+
+
+def test_align_reads_trainings_tier_and_keeps_labels_that_the_model_has(cli, tmp_path):
+    for u in read(phone_corpus(tmp_path / "mine", ".TextGrid")).utterances:
+        own = [Segment(s.start, s.end, s.label.replace("sil", "H#")) for s in u.segments]
+        grid = u.source.path.with_suffix(".TextGrid")
+        write_grid(grid, {"phones": [Segment(0, u.end, "a")], "mine": own}, u.end)
+    cli("train", "mine", "--tier", "mine", "--from", "none", "--out", "m", *sets(*SMALL))
+    aligned = json.loads(cli("align", u.source.path, grid, "--model", "m", "--format", "json").out)
+    assert [s["label"] for s in aligned["segments"]] == [s.label for s in own]
 
 
 def test_trainings_channel_is_read_again(cli, phones, tmp_path):

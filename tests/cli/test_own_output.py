@@ -10,6 +10,7 @@ import pytest
 from support import phone_corpus, read, sentence, shifted, write_audio, write_grid, write_labels
 
 from dsn_speech.formats.textgrid import read_textgrid
+from dsn_speech.records import Segment
 
 SAMPLES, TRUTH = sentence(np.random.default_rng(7))
 
@@ -113,6 +114,26 @@ def test_fill_predicts_in_a_shifted_grids_own_times_and_around_every_speaker(cli
     cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled")
     predicted = spoken(read_textgrid(tmp_path / "filled/x.TextGrid").tiers[2])
     assert [s.end for s in predicted] == pytest.approx([s.end for s in late[7:]], abs=0.03)
+
+
+def test_fill_predicts_outside_a_grid_that_covers_only_a_part(cli, phones, tmp_path):
+    wav, part = write_audio(tmp_path / "mine/x.wav", SAMPLES), TRUTH[7:10]
+    write_grid(wav.with_suffix(".TextGrid"), {"phones": part}, part[-1].end, part[0].start)
+    cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled")
+    grid = read_textgrid(tmp_path / "filled/x.TextGrid")
+    assert {(tier.start, tier.end) for tier in grid.tiers} == {(0, TRUTH[-1].end)}
+    assert spoken(grid.tiers[0]) == part
+    assert [s.label for s in spoken(grid.tiers[1])] == [s.label for s in TRUTH[:7] + TRUTH[10:]]
+
+
+@pytest.mark.parametrize(("name", "text"), [("anna", "all that she said"), ("words", "hello")])
+def test_fill_predicts_the_phones_under_a_transcript(cli, phones, tmp_path, name, text):
+    wav, said = write_audio(tmp_path / "mine/x.wav", SAMPLES), [Segment(0, TRUTH[-1].end, text)]
+    write_grid(wav.with_suffix(".TextGrid"), {name: said}, TRUTH[-1].end)
+    err = cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled").err
+    own, predicted, _ = map(spoken, read_textgrid(tmp_path / "filled/x.TextGrid").tiers)
+    assert (own, [s.label for s in predicted]) == (said, [s.label for s in TRUTH])
+    assert "holds a transcript" in err
 
 
 def test_fill_lists_a_folder_as_often_for_many_files_as_for_few(cli, phones, tmp_path, monkeypatch):

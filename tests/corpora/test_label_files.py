@@ -26,6 +26,7 @@ from dsn_speech.records import Segment, Source
 
 SAMPLES, TRUTH = sentence(np.random.default_rng(0))
 END = TRUTH[-1].end
+WORD = [Segment(0, END, "word")]
 
 
 def times(segments):
@@ -88,13 +89,22 @@ def test_speakers_in_their_own_channels_may_speak_at_once(tmp_path):
     assert [u.speaker for u in read(tmp_path, channel=1).utterances] == ["B"]
 
 
-def test_one_grid_with_only_words_is_not_read_as_phones(tmp_path):
-    words = [Segment(0, END, "word")]
-    for name, tiers in (("a", {"words": words, "phones": TRUTH}), ("b", {"words": words})):
+@pytest.mark.parametrize("beside", [{"words": WORD}, {}], ids=["words elsewhere", "nowhere else"])
+def test_one_grid_with_only_words_is_not_read_as_phones(tmp_path, beside):
+    for name, tiers in (("a", beside | {"phones": TRUTH}), ("b", {"words": WORD})):
         write_grid(
             write_audio(tmp_path / f"{name}.wav", SAMPLES).with_suffix(".TextGrid"), tiers, END
         )
     assert "b.TextGrid: has only a 'words' tier" in str(read(tmp_path).problems[0])
+
+
+def test_phones_in_a_tier_of_another_name_are_read_with_a_note(tmp_path):
+    for name in ("phones", "Mary"):
+        wav = write_audio(tmp_path / f"{name}.wav", SAMPLES)
+        write_grid(wav.with_suffix(".TextGrid"), {name: TRUTH}, END)
+    corpus = read(tmp_path)
+    assert (len(corpus.utterances), corpus.problems) == (2, [])
+    assert "tiers of 2 names: 'mary' in 1, 'phones' in 1" in corpus.notes[0]
 
 
 @pytest.mark.parametrize("name", ["ru_0009", "ru_0017", "ru_0032"])

@@ -149,12 +149,27 @@ def test_an_automatic_split_shares_no_speaker_and_no_file(tmp_path):
     assert corpus.speaker_rule("test") == "unseen speakers"
 
 
-def test_a_leaky_given_split_is_reported(tmp_path):
+@pytest.mark.parametrize("name", ["spk0", "another name"])
+def test_copies_in_a_given_test_set_are_not_trained_on_nor_unseen_speakers(tmp_path, name):
     phone_corpus(tmp_path, splits=["TRAIN"] * 3 + ["Dev", "Test"])
-    shutil.copytree(tmp_path / "TRAIN/spk0", tmp_path / "Test/spk0")
-    remarks = " ".join(prepared(tmp_path).remarks())
+    others = shutil.ignore_patterns("u3.*")
+    shutil.copytree(tmp_path / "TRAIN/spk0", tmp_path / "Test" / name, ignore=others)
+    corpus = prepared(tmp_path)
+    assert [u.id for u in corpus.split("train") if u.speaker == "spk0"] == ["TRAIN/spk0/u3"]
+    assert len(corpus.split("test")) == 7
+    assert corpus.speaker_rule("test") == "same speaker"
+    remarks = " ".join(corpus.remarks())
     assert "both train and test: spk0" in remarks
-    assert "4 recordings are identical to one in another split" in remarks
+    assert "3 recordings are identical to one in another split" in remarks
+
+
+def test_a_split_that_is_only_a_copy_of_test_is_chosen_afresh_or_refused(tmp_path):
+    phone_corpus(tmp_path, splits=["train"] * 4 + ["test"])
+    shutil.copytree(tmp_path / "test", tmp_path / "dev")
+    assert all(u.id.startswith("train/") for u in prepared(tmp_path).split("dev"))
+    shutil.copytree(tmp_path / "train", tmp_path / "test", dirs_exist_ok=True)
+    with pytest.raises(DsnError, match="nothing in train but copies"):
+        prepared(tmp_path)
 
 
 def test_one_long_recording_splits_into_stretches_further_apart_than_the_context(tmp_path):

@@ -97,6 +97,9 @@ def test_a_lossless_copy_is_a_copy(tmp_path):
         ("all/train all/test all/go", {("", "train", ""), ("", "test", ""), ("", "go", "")}),
         ("go/Val go/ben up/Val", {("", "go", "Val"), ("", "go", "ben"), ("", "up", "Val")}),
         ("train/train test/car", {("train", "train", ""), ("test", "car", "")}),
+        ("train_horn test_tone a", {("", name, "") for name in ("train_horn", "test_tone", "a")}),
+        ("train/x test/x a/x b/x", {("", name, "x") for name in ("train", "test", "a", "b")}),
+        ("trainset/go Test-1/up", {("train", "go", ""), ("test", "up", "")}),
         ("go/train up/test", {("train", "go", ""), ("test", "up", "")}),
     ],
 )
@@ -116,12 +119,49 @@ def test_a_class_named_like_a_split_is_a_class(tmp_path, folders, expected):
         ("train/Val test/anna", {("train", "Val"), ("test", "anna")}),
         ("train val", {("train", ""), ("dev", "")}),
         ("dev/ben anna", {("dev", "ben"), ("", "anna")}),
+        ("Dev_Patel test1 anna", {("", "Dev_Patel"), ("", "test1"), ("", "anna")}),
+        ("train/anna test/ben more/ben", {("train", "anna"), ("test", "ben"), ("", "ben")}),
     ],
 )
 def test_a_speaker_named_like_a_split_is_a_speaker(tmp_path, folders, expected):
     for folder in folders.split():
         write_labels(noise(tmp_path / folder / "a.wav").with_suffix(".phn"), [Segment(0, 0.1, "a")])
     assert {(u.split, u.speaker) for u in read(tmp_path).utterances} == expected
+
+
+def test_folders_that_may_be_classes_or_splits_are_refused(tmp_path):
+    for name in ("train", "test", "car"):
+        noise(tmp_path / name / "anna/a.wav")
+    with pytest.raises(DsnError, match="may be splits with classes inside, or classes with"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("layout", ["folders", "manifests", "kaldi"])
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        *[(name, "test") for name in ("Test_set", "test-clean", "test1", "held out", "TestData")],
+        ("dev_other", "dev"),
+        ("contest", ""),
+        ("train_dev", ""),
+    ],
+)
+def test_a_split_beside_train_is_known_by_a_word_of_its_name(tmp_path, layout, name, split):
+    for folder in ("train", name):
+        wav = noise(tmp_path / folder / "anna/a.wav")
+        if layout == "folders":
+            write_labels(wav.with_suffix(".phn"), [Segment(0, 0.1, "a")])
+        elif layout == "manifests":
+            (tmp_path / f"{folder}.csv").write_text(f"path,label\n{folder}/anna/a.wav,a")
+        else:
+            (tmp_path / folder / "wav.scp").write_text("a anna/a.wav")
+            (tmp_path / folder / "ctm").write_text("a 1 0 0.1 a")
+    corpus = read(tmp_path)
+    assert {u.id.split("/")[0]: u.split for u in corpus.utterances} == {
+        "train": "train",
+        name: split,
+    }
+    assert any(note.startswith(repr(name)) for note in corpus.notes)
 
 
 @pytest.mark.parametrize(

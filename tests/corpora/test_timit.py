@@ -91,14 +91,13 @@ def test_a_tree_of_630_speakers_gives_the_standard_sets(tmp_path):
     ]
     sphere = write_audio(tmp_path / "model.sph", np.zeros(1280), format="NIST").read_bytes()
     sentences = ["SA1", "SA2", "SI1", "SI2", "SI3", "SX1", "SX2", "SX3", "SX4", "SX5"]
+    noise = np.random.default_rng(0)  # So that no recording is a copy of another.
     for split, speakers, tokens in groups:
         shares = iter(map(len, np.array_split(range(tokens), 8 * len(speakers))))
         for speaker, name in product(speakers, sentences):
             stem = tmp_path / "TIMIT" / split / "DR1" / speaker.upper() / name
             stem.parent.mkdir(parents=True, exist_ok=True)
-            stem.with_suffix(".WAV").write_bytes(
-                sphere[:-16] + f"{speaker}{name}".encode().ljust(16)
-            )
+            stem.with_suffix(".WAV").write_bytes(sphere[:-64] + noise.bytes(64))
             phones = ["q", *["aa"] * (1 if name.startswith("SA") else next(shares))]
             ends = [*range(0, 32 * len(phones), 32), 1280]
             stem.with_suffix(".PHN").write_text(

@@ -100,6 +100,12 @@ def test_a_first_row_with_a_bad_time_is_no_title(folder):
         labels(folder)
 
 
+def test_a_duration_without_a_heading_is_never_read_as_an_end(folder):
+    (folder / "a.txt").write_text("phones\t\t0.1\t0.4\ta\nphones\t\t0.5\t0.2\tb\n")
+    with pytest.raises(DsnError, match=r"a\.txt:2: .* may be a duration"):
+        labels(folder)
+
+
 def test_times_in_video_frames_are_refused(folder):
     (folder / "a.txt").write_text("Begin Time - PAL\tEnd Time - PAL\tphones\n12\t25\ta\n")
     with pytest.raises(DsnError, match=r"a\.txt:2: has no begin and end times in seconds"):
