@@ -27,6 +27,7 @@ _FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
 _OGG_START = re.compile(rb"OggS\0\x02")
 _MATROSKA_START = re.compile(rb"\x1a\x45\xdf\xa3.{0,40}\x42\x82.{1,8}(?:webm|matroska)", re.DOTALL)
 _MP4_START = re.compile(rb"\0...(?:ftyp|moov|mdat|wide)", re.DOTALL)
+_FTYP = re.compile(rb"\0\0\0.ftyp", re.DOTALL)
 _AVI_START = re.compile(rb"RIFF....AVI ", re.DOTALL)
 _ASF_START = re.compile(rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11")
 _ASF_PROPERTIES = b"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11"
@@ -46,8 +47,6 @@ _CHUNK = re.compile(rb"\0?[A-Za-z_][\w ]{3}")
 _PLACEHOLDERS = (0x7F000000, 1 << 31, 1 << 32, 1 << 63, 1 << 64)
 # Fewer bytes than this after the samples are padding, not more samples.
 _PADDING = 1024
-# The most that an MP3 decoder trims as the encoder's delay and padding.
-_MP3_TRIM = 4096
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Part:
         kind: "pcm", "flac" or "ogg" if libsndfile may be tried first; "mp3"; "container" for
             any other that is known; "unknown".
         unfinished: Where the samples lie, if the header does not cover them all.
-        promised: How many samples decoding must give, if only that can tell a cut.
+        promised: How many frames an MP3 must have.
     """
 
     start: int
@@ -157,6 +156,15 @@ class _Walker:
         match = pattern.search(self.data, place)
         return match.start() if match else len(self.data)
 
+    def _next_file(self, place: int) -> int:
+        """Where the next joined file begins, of any kind whose start is unmistakable."""
+        starts = (_PCM_START, _FLAC_START, _OGG_START, _MATROSKA_START, _FTYP, _MP3_COUNT)
+        stop = min(self._next(pattern, place) for pattern in starts)
+        for tag in _ID3.finditer(self.data, place, stop):
+            if (end := self._past_tags(tag.start())) >= stop or _MP3_START.match(self.data, end):
+                return tag.start() if end < len(self.data) else stop
+        return stop
+
     def _require(self, end: int) -> None:
         if end > len(self.data):
             raise cut_short(self.path)
@@ -176,7 +184,7 @@ class _Walker:
         if first + size > len(self.data) and any(abs(size - p) < 1 << 17 for p in _PLACEHOLDERS):
             size = 0
         self._require(first + size)
-        stop = self._next(_PCM_START, first + size)
+        stop = self._next_file(first + size) if size else self._next(_PCM_START, first)
         if (size and stop - first - size < _PADDING) or self._is_metadata(first + size, stop):
             return Part(start, stop, "pcm")
         # GStreamer appends its tags even when it cannot go back to the header.
@@ -267,9 +275,9 @@ class _Walker:
         while _OGG_START.match(self.data, place):
             place, streams = self._ogg_page_end(place), streams + 1
         stop = self._next(_OGG_START, place)
-        if self._ogg_page_end(self.data.rfind(b"OggS\0", start, stop)) > stop:
+        if (end := self._ogg_page_end(self.data.rfind(b"OggS\0", start, stop))) > stop:
             raise cut_short(self.path)
-        return Part(start, stop, "ogg" if streams == 1 else "container")
+        return Part(start, self._next_file(end), "ogg" if streams == 1 else "container")
 
     def _ogg_page_end(self, place: int) -> int:
         sizes = place + 27
@@ -277,22 +285,18 @@ class _Walker:
         return sizes + count + sum(self.data[sizes : sizes + count])
 
     def _mp3(self, start: int) -> Part:
-        stop = self._next(_MP3_COUNT, start + 4)
-        for tag in _ID3.finditer(self.data, start, stop):
-            if _MP3_START.match(self.data, self._past_tags(tag.start())):
-                stop = tag.start()
-                break
-        if not (count := _MP3_COUNT.match(self.data, start)):
-            return Part(start, stop, "mp3")
-        frame = 1152 if self.data[start + 1] >= 0xFA else 576
-        return Part(start, stop, "mp3", promised=int.from_bytes(count[1]) * frame - _MP3_TRIM)
+        count = _MP3_COUNT.match(self.data, start)
+        # Some encoders count their first frame, and some players drop the last.
+        promised = int.from_bytes(count[1]) - 2 if count else 0
+        return Part(start, self._next_file(start + 4), "mp3", promised=promised)
 
     def _mp4(self, start: int) -> Part:
+        end = start + 8
         for place, name, end in self._mp4_boxes(start):
             if name == b"ftyp" and place > start:
                 return Part(start, place, "container")
             self._require(end)
-        return Part(start, len(self.data), "container")
+        return Part(start, self._next_file(end), "container")
 
     def _mp4_boxes(self, place: int) -> Iterator[tuple[int, bytes, int]]:
         while (name := self.data[place + 4 : place + 8]).isalpha() and len(name) == 4:
@@ -300,7 +304,7 @@ class _Walker:
             if size == 1:
                 size = self._number(place + 8, 8)
             if size < 8:  # It runs to the end of the file.
-                return
+                size = len(self.data) - place
             yield place, name, place + size
             place += size
 
@@ -308,7 +312,8 @@ class _Walker:
         header, size = self._ebml_size(start + 4)
         content, size = self._ebml_size(header + size + 4)
         self._require(content + size)
-        return Part(start, self._next(_MATROSKA_START, content + size), "container")
+        stop = self._next_file(content + size) if size else self._next(_MATROSKA_START, content)
+        return Part(start, stop, "container")
 
     def _ebml_size(self, place: int) -> tuple[int, int]:
         """The place after a size field, and its value: 0 for a live stream's "unknown"."""

@@ -30,6 +30,9 @@ _LONGEST_JITTER = 0.1
 # Streams without a container carry tags and joins between their frames, which cost a frame each.
 _BARE_STREAMS = ("aac", "mp3")
 _MOST_LOST_SECONDS = 1.0
+_TAG_BYTES = 2048
+# In a pause, a phone's AMR encoder writes frames this small, which FFmpeg does not decode.
+_AMR_PAUSE_BYTES, _AMR_FRAME_SECONDS = 6, 0.02
 
 
 def require_within_limits(rate: int, seconds: float, path: Path | None) -> None:
@@ -175,8 +178,8 @@ def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[Block]:
             raise DsnError("has no sound track. Give a recording with one.", path)
         if (tracks := len(container.streams.audio)) > 1:
             notes.append(f"only the first of its {tracks} sound tracks is read")
-        converter, form, samples = None, None, 0
-        for frame, missing in _frames(container, path, notes):
+        converter, form = None, None
+        for frame, missing in _frames(container, path, part, notes):
             rate, channels = frame.rate, frame.layout.nb_channels
             if missing or form != (rate, channels, frame.format.name):
                 yield from _converted(converter, None, path)
@@ -186,11 +189,8 @@ def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[Block]:
                 form = rate, channels, frame.format.name
                 converter = av.AudioResampler(format="flt", frame_size=BLOCK_SIZE // 8)
             frame.pts = None
-            samples += frame.samples
             yield from _converted(converter, frame, path)
         yield from _converted(converter, None, path)
-    if samples < part.promised:
-        raise cut_short(path)
 
 
 def _converted(converter: Any, frame: Any, path: Path) -> Iterator[Block]:
@@ -199,19 +199,23 @@ def _converted(converter: Any, frame: Any, path: Path) -> Iterator[Block]:
         yield ready.rate, finite(ready.to_ndarray(), path).reshape(ready.samples, -1)
 
 
-def _frames(container: Any, path: Path, notes: list[str]) -> Iterator[tuple[Any, float]]:
+def _frames(
+    container: Any, path: Path, part: Part, notes: list[str]
+) -> Iterator[tuple[Any, float]]:
     """Each frame, with the seconds that are missing before it, so that later times stay right."""
     import av
 
     kind = container.format.name.partition(",")[0]
-    expected: float | None = None
-    lost, last_seconds, all_missing = 0, 0.0, 0.0
-    for packet in _sound_packets(container, path):
+    # A film's sound may begin after its picture.
+    expected = None if container.start_time is None else container.start_time / av.time_base
+    lost, last_seconds, all_missing, unread = 0, 0.0, 0.0, part.stop - part.start
+    for packet in _sound_packets(container, path, part.promised):
         try:
-            frames = packet.decode()
+            frames = _decode(packet)
         except av.FFmpegError:
             lost += 1  # At either end of a stream, this is half a frame or a tag.
             continue
+        unread -= packet.size
         for frame in frames:
             missing = lost * last_seconds
             if missing and (kind not in _BARE_STREAMS or all_missing > _MOST_LOST_SECONDS):
@@ -225,12 +229,26 @@ def _frames(container: Any, path: Path, notes: list[str]) -> Iterator[tuple[Any,
             yield frame, missing
     if lost * last_seconds > _MOST_LOST_SECONDS and kind not in _BARE_STREAMS:
         raise cut_short(path)
+    if kind in _BARE_STREAMS and unread > _TAG_BYTES:
+        notes.append(f"{unread / 1000:.0f} kB of it are tags or damaged sound, and were skipped")
     if all_missing:
         notes.append(f"{all_missing:.2f} s of its sound are missing, and are read as silence")
 
 
-def _sound_packets(container: Any, path: Path) -> Iterator[Any]:
-    """The first sound track's packets. Some track must last as long as the header states."""
+def _decode(packet: Any) -> list[Any]:
+    import av
+
+    codec = packet.stream.codec_context
+    if not (codec.name.startswith("amr") and 0 < packet.size <= _AMR_PAUSE_BYTES):
+        return packet.decode()
+    silence = np.zeros((1, round(_AMR_FRAME_SECONDS * codec.sample_rate)), np.float32)
+    frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
+    frame.rate, frame.pts, frame.time_base = codec.sample_rate, packet.pts, packet.time_base
+    return [frame]
+
+
+def _sound_packets(container: Any, path: Path, promised: int) -> Iterator[Any]:
+    """The first sound track's: at least `promised`. Some track must last as the header states."""
     import av
 
     track, stated = container.streams.audio[0], 0.0
@@ -242,7 +260,8 @@ def _sound_packets(container: Any, path: Path) -> Iterator[Any]:
         if packet.pts is not None:
             last_packets[packet.stream_index] = packet
         if packet.stream is track:
+            promised -= bool(packet.size)
             yield packet
     ends = [(p.pts + (p.duration or 0)) * p.time_base for p in last_packets.values()]
-    if max(ends, default=0) < 0.98 * stated - 0.5:
+    if promised > 0 or max(ends, default=0) < 0.98 * stated - 0.5:
         raise cut_short(path)

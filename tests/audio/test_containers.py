@@ -2,6 +2,7 @@
 
 import io
 import struct
+from itertools import permutations
 
 import av
 import numpy as np
@@ -116,6 +117,45 @@ def test_joined_files_are_read_to_the_end_of_the_last(saved, name):
     data = EVERY[name]()
     one = audio.probe(saved(data)).duration
     assert audio.probe(saved(data * 3)).duration == pytest.approx(3 * one, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), list(permutations(["WAV", "OGG", "mp3", "mp4", "webm"], 2))
+)
+def test_joined_files_may_differ_in_format(saved, first, second):
+    duration = audio.probe(saved(EVERY[first]() + EVERY[second]())).duration
+    assert duration == pytest.approx(2 * SECONDS, abs=0.2)
+
+
+def test_what_follows_an_mp3s_frames_is_counted(saved):
+    assert "9 kB of it are tags" in audio.notes_on(saved(EVERY["mp3"]() + b"x" * 8800))[0]
+
+
+def test_an_mp3_that_was_trimmed_without_encoding_is_whole(saved):
+    data = bytearray(EVERY["mp3"]())
+    delay_and_padding = data.index(b"Info") + 141
+    data[delay_and_padding : delay_and_padding + 3] = (4095 << 12 | 1000).to_bytes(3)
+    assert 3000 < len(SPEECH) - audio.probe(saved(data)).samples < 5000
+
+
+def test_the_pauses_of_a_phones_amr_are_silence(saved):
+    speech, pause = (b"\x3c" + bytes(range(31))) * 25, b"\x44" + bytes(5) + b"\x7c" * 49
+    samples = audio.read_samples(saved(b"#!AMR\n" + speech + pause + speech), 8000)
+    assert [part.any() for part in samples.reshape(4, 4000)] == [True, False, False, True]
+
+
+@pytest.mark.parametrize("container", ["mp4", "matroska"])
+def test_sound_that_begins_after_the_picture_keeps_the_films_times(saved, container):
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        picture = output.add_stream("mpeg4", rate=5, width=32, height=32)
+        sound = output.add_stream("aac", rate=RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(SPEECH[None], format="fltp", layout="mono")
+        frame.rate, frame.pts = RATE, RATE
+        output.mux([*picture.encode(av.VideoFrame(32, 32)), *picture.encode(None)])
+        output.mux([*sound.encode(frame), *sound.encode(None)])
+    levels, expected = loudness(audio.read_samples(saved(file.getvalue()), RATE)), loudness(SPEECH)
+    np.testing.assert_allclose(levels[20:][: len(expected)], expected, atol=0.03)
 
 
 @pytest.mark.parametrize("container", ["WAV", "FLAC", "OGG"])
