@@ -16,7 +16,15 @@ import torch
 from dsn_speech import run_folder
 from dsn_speech.errors import DsnError, suggest
 from dsn_speech.experiment import Experiment, set_up
-from dsn_speech.files import real_path, require_outside, sweep, write_bytes, write_json, write_text
+from dsn_speech.files import (
+    real_path,
+    require_folder,
+    require_outside,
+    sweep,
+    write_bytes,
+    write_json,
+    write_text,
+)
 from dsn_speech.formats.text import one_line
 from dsn_speech.progress import Progress
 from dsn_speech.recipe import Recipe
@@ -67,6 +75,7 @@ def benchmark(
     """
     if out:
         require_outside(out, data)
+        require_folder(out)
     # The guard between splits follows the recipe's own model, so that all models share one split.
     shared = set_up(recipe, data, choose_runtime(device, recipe.model.precision), progress)
     # A corpus that was moved is still the same one, and so is one that was edited in its place.

@@ -12,15 +12,28 @@ import torch
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.folders import split_named
 from dsn_speech.corpora.layouts import read_recordings
+from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import Featured, featurise
 from dsn_speech.features import FrontEnd
-from dsn_speech.files import require_new, sweep, with_ending, write_matrix, write_npz
+from dsn_speech.files import (
+    require_folder,
+    require_new,
+    sweep,
+    with_ending,
+    write_matrix,
+    write_npz,
+    write_text,
+)
 from dsn_speech.formats.columns import write_phn
-from dsn_speech.formats.text import name_key
+from dsn_speech.formats.text import name_key, read_text
 from dsn_speech.ledger import Ledger
 from dsn_speech.progress import QUIET, Progress
 from dsn_speech.recipe import Recipe, load_recipe
 from dsn_speech.records import Segment, Utterance
+from dsn_speech.settings import FeatureSettings
+
+# In an exported corpus: the feature settings that made it.
+_FRONT_END = ".front-end"
 
 
 @dataclass(frozen=True)
@@ -69,19 +82,20 @@ def extract_features(
     )
 
 
-def save_arrays(arrays: FeatureArrays, path: Path) -> None:
+def save_arrays(arrays: FeatureArrays, path: Path, *, overwrite: bool = True) -> None:
     """All the arrays as .npz, or X alone as .npy."""
     sweep(path.parent)
     if path.suffix.lower() == ".npy":
-        write_matrix(path, arrays.X)
+        write_matrix(path, arrays.X, overwrite=overwrite)
     else:
-        write_npz(path, vars(arrays))
+        write_npz(path, vars(arrays), overwrite=overwrite)
 
 
 def export_corpus(
     place: Path, recipe: Recipe, out: Path, *, overwrite: bool, progress: Progress = QUIET
 ) -> int:
     """One .npy and one .phn for each utterance, laid out so that `run` reads them back."""
+    require_folder(out)
     corpus, featured = _featured(place, recipe, progress)
     # Both files of a pair must get the same name, so it is chosen for the one ending.
     matrices = [with_ending(stem, ".npy") for stem in _distinct_stems(corpus.utterances, out)]
@@ -89,11 +103,12 @@ def export_corpus(
     for path in matrices:
         ledger.require_replaceable(path.with_suffix(".phn"), overwrite=overwrite)
         require_new(path, overwrite=overwrite)
+    _require_one_front_end(out, matrices, recipe.features, progress)
     for folder in {path.parent for path in matrices}:
         sweep(folder)
     parts = featured.frames.features.rows.split(featured.frames.lengths)
     for take, path, rows in zip(featured.takes, matrices, parts, strict=True):
-        write_matrix(path, rows.numpy())
+        write_matrix(path, rows.numpy(), overwrite=overwrite)
         offset = take.first * featured.hop
         segments = [
             Segment(max(s.start - offset, 0), s.end - offset, s.label)
@@ -101,8 +116,23 @@ def export_corpus(
         ]
         if segments:
             text = write_phn(segments, recipe.features.sample_rate, marked=True)
-            ledger.write(path.with_suffix(".phn"), text)
+            ledger.write(path.with_suffix(".phn"), text, overwrite=overwrite)
+    write_text(out / _FRONT_END, repr(recipe.features))
     return len(matrices)
+
+
+def _require_one_front_end(
+    out: Path, matrices: Sequence[Path], features: FeatureSettings, progress: Progress
+) -> None:
+    """Training reads all the arrays in a folder, so those that stay must be like the new ones."""
+    if not (staying := sorted(set(out.rglob("*.npy")) - set(matrices))):
+        return
+    some = f"{len(staying)} other arrays, such as {staying[0].relative_to(out)}"
+    if (out / _FRONT_END).is_file() and read_text(out / _FRONT_END).strip() != repr(features):
+        raise DsnError(
+            f"holds {some}, from other feature settings. Give another --out, or delete them.", out
+        )
+    progress.say(f"{out} keeps {some}, which training will read too")
 
 
 def _distinct_stems(utterances: Sequence[Utterance], out: Path) -> list[Path]:

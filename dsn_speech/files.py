@@ -19,8 +19,8 @@ _LONGEST_NAME_BYTES = 255
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """Yield a temporary file that replaces `path` if the block succeeds."""
+def atomic(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Yield a temporary file that becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -31,6 +31,8 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             if sys.platform == "win32":  # It cannot rename an open file.
                 file.close()
+            if not overwrite:
+                _claim(path)
             temporary.replace(path)
     except OSError as error:
         if error.filename in (None, str(temporary)):
@@ -38,6 +40,14 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _claim(path: Path) -> None:
+    """Of several jobs that found `path` free when they began, only one gets it."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise _already_exists(path) from None
 
 
 def sweep(folder: Path) -> None:
@@ -57,8 +67,8 @@ def _lock(file: BinaryIO) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    with atomic(path) as file:
+def write_bytes(path: Path, data: bytes, *, overwrite: bool = True) -> None:
+    with atomic(path, overwrite=overwrite) as file:
         file.write(data)
 
 
@@ -74,13 +84,13 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def write_matrix(path: Path, matrix: np.ndarray) -> None:
-    with atomic(path) as file:
+def write_matrix(path: Path, matrix: np.ndarray, *, overwrite: bool = True) -> None:
+    with atomic(path, overwrite=overwrite) as file:
         np.save(file, matrix)
 
 
-def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic(path) as file:
+def write_npz(path: Path, arrays: Mapping[str, Any], *, overwrite: bool = True) -> None:
+    with atomic(path, overwrite=overwrite) as file:
         np.savez(file, **arrays)
 
 
@@ -105,7 +115,17 @@ def real_path(path: Path) -> Path:
 
 def require_new(path: Path, *, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise DsnError("already exists. Choose another place, or pass --overwrite.", path)
+        raise _already_exists(path)
+
+
+def _already_exists(path: Path) -> DsnError:
+    return DsnError("already exists. Choose another place, or pass --overwrite.", path)
+
+
+def require_folder(path: Path) -> None:
+    """It need not exist yet."""
+    if real_path(path).is_file():
+        raise DsnError("is a file. Give --out a folder.", path)
 
 
 def require_outside(path: Path, corpus: Path) -> None:

@@ -29,7 +29,7 @@ class Filler:
         self._features = model.front_end.settings if model.front_end else FeatureSettings()
         self._encoding = reading.encoding
         self._classes = {*model.labels, *model.label_map}
-        self._label_files = _pair(recordings, self._tier or self._trained_tier)
+        self.label_files = _pair(recordings, self._tier or self._trained_tier)
 
     def fill(self, prediction: Prediction) -> tuple[str, list[str]]:
         """The TextGrid's text, and notes for the user."""
@@ -46,6 +46,12 @@ class Filler:
 
         labelled = in_grid(s for tier in tiers for s in tier.segments)
         grid = _widened(self._grid(file), file.offset, _shifted(prediction.duration, file))
+        given = sum(t.untimed + sum(bool(s.label) for s in t.segments) for t in file.grid.tiers)
+        if lost := given - sum(bool(s.label) for tier in grid.tiers for s in tier.segments):
+            notes.append(
+                f"{lost} labels of {file.path.name} are not copied, since they lie inside "
+                "another or have no times of their own"
+            )
         return filled(grid, labelled, in_grid(timed(prediction))), notes
 
     def would_lose_labels(self, recording: Path, earlier: Path) -> bool:
@@ -55,7 +61,7 @@ class Filler:
         return bool(own_labels(read_textgrid(earlier)) - rewritten)
 
     def _read(self, recording: Path) -> LabelFile | None:
-        if not (path := self._label_files.get(recording)):
+        if not (path := self.label_files.get(recording)):
             return None
         return read_label_file(path, extent(Source(recording), self._features), self._encoding)
 
@@ -87,6 +93,10 @@ class Filler:
                     labels[-1].line,
                 )
             tiers.append(interval_tier(tier.name or name, labels, 0.0, file.grid.end))
+            if points := tuple(s for s in labels if s.start == s.end):
+                tiers.append(
+                    Tier(f"{tiers[-1].name}-points", 0.0, file.grid.end, points, points=True)
+                )
         return replace(file.grid, tiers=tuple(tiers))
 
 

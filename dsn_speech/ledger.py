@@ -23,13 +23,15 @@ class Ledger:
             raise never_replaced(path)
         require_new(path, overwrite=overwrite)
 
-    def write(self, path: Path, text: str) -> None:
+    def write(self, path: Path, text: str, *, overwrite: bool) -> None:
+        if overwrite:  # It may have been edited since the job began.
+            self.require_replaceable(path, overwrite=True)
         data = encoded(text)
         path.parent.mkdir(parents=True, exist_ok=True)
         # The entry goes first, so that a kill cannot leave a file of ours without one.
         with (path.parent / LEDGER).open("ab") as ledger:
             ledger.write(_digest(data) + b"\n")
-        write_bytes(path, data)
+        write_bytes(path, data, overwrite=overwrite)
 
 
 def never_replaced(path: Path) -> DsnError:

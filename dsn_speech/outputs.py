@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,15 @@ from dsn_speech.corpora.folders import shared_depth
 from dsn_speech.errors import DsnError
 from dsn_speech.feature_cache import compute
 from dsn_speech.features import FrontEnd
-from dsn_speech.files import real_path, require_new, sweep, with_ending, write_bytes, write_npz
+from dsn_speech.files import (
+    real_path,
+    require_folder,
+    require_new,
+    sweep,
+    with_ending,
+    write_bytes,
+    write_npz,
+)
 from dsn_speech.filling import Filler, own_labels
 from dsn_speech.formats.predictions import SUFFIXES, timed, write_prediction
 from dsn_speech.formats.text import name_key
@@ -32,11 +40,23 @@ class Inputs:
 
     names: dict[Path, Path]
     faults: list[DsnError]
-    notes: list[str]
+    others: dict[Path, list[Path]]
+
+    def notes(self, read: Collection[Path]) -> list[str]:
+        """For each folder, a count of its other files, less those that are `read` as labels."""
+        notes = []
+        for folder, others in self.others.items():
+            kinds = Counter(path.suffix or "no extension" for path in others if path not in read)
+            if kinds:
+                notes.append(
+                    f"{folder}: {kinds.total()} other files are not recordings, and were passed "
+                    f"over ({', '.join(f'{n} {suffix}' for suffix, n in kinds.most_common(5))})"
+                )
+        return notes
 
 
 def find_recordings(places: Sequence[Path], classifier: Classifier) -> Inputs:
-    inputs, seen = Inputs({}, [], []), set()
+    inputs, seen = Inputs({}, [], {}), set()
     for place in places:
         found = {place: Path(place.stem)}
         if os.path.isdir(place):  # noqa: PTH112 (Path.is_dir fails on a long name)
@@ -56,12 +76,7 @@ def _recordings_in(folder: Path, classifier: Classifier, inputs: Inputs) -> dict
             names[path] = path.relative_to(folder).with_suffix("")
         else:
             others.append(path)
-    if others:
-        kinds = Counter(path.suffix or "no extension" for path in others).most_common(5)
-        inputs.notes.append(
-            f"{folder}: {len(others)} other files are not recordings, and were passed over "
-            f"({', '.join(f'{count} {suffix}' for suffix, count in kinds)})"
-        )
+    inputs.others[folder] = others
     if not names:
         inputs.faults.append(DsnError("holds no recordings. Check the folder.", folder))
     return names
@@ -97,6 +112,7 @@ class Outputs:
     plot: Path | None = None
     posteriors: Path | None = None
     channel: int | None = None
+    overwrite: bool = False
     ledger: Ledger = field(default_factory=Ledger)
 
     def name(self, prediction: Prediction) -> str:
@@ -119,7 +135,7 @@ class Outputs:
             return False
         return self.folder.suffix.lower() in map(str.lower, SUFFIXES.values())
 
-    def require_free(self, *, overwrite: bool) -> None:
+    def require_free(self) -> None:
         """Check every output before any work, so that a refusal leaves nothing half done."""
         if not self.folder and (
             self.filler or (self.kind in ("textgrid", "audacity") and len(self.names) > 1)
@@ -145,6 +161,8 @@ class Outputs:
                 "--plot draws one recording as a PNG. Give one recording, "
                 "and a name that ends in .png."
             )
+        if self.folder and not self._is_file_name():
+            require_folder(self.folder)
         for place in filter(None, (self.folder, self.posteriors, self.plot)):
             real_path(place)
         folders = set()
@@ -152,19 +170,19 @@ class Outputs:
             for kind, path in self._paths(recording).items():
                 folders.add(path.parent)
                 if kind == "labels":
-                    self._require_not_annotation(path, recording, overwrite=overwrite)
-                require_new(path, overwrite=overwrite)
+                    self._require_not_annotation(path, recording)
+                require_new(path, overwrite=self.overwrite)
         for folder in folders:
             sweep(folder)
 
-    def _require_not_annotation(self, path: Path, recording: Path, *, overwrite: bool) -> None:
+    def _require_not_annotation(self, path: Path, recording: Path) -> None:
         """--overwrite is for stale predictions. It never replaces a user's own labels."""
         if self.filler and real_path(path.parent) == real_path(recording.parent):
             raise DsnError(
                 "is where your own labels are, and --fill writes copies. Give another --out.",
                 self.folder,
             )
-        self.ledger.require_replaceable(path, overwrite=overwrite)
+        self.ledger.require_replaceable(path, overwrite=self.overwrite)
         if self.kind == "textgrid" and path.is_file() and path.stat().st_size:
             if self.filler:
                 loses_labels = self.filler.would_lose_labels(recording, path)
@@ -179,11 +197,11 @@ class Outputs:
         paths, notes = self._paths(recording), list(prediction.notes)
         if self.filler:
             text, filling_notes = self.filler.fill(prediction)
-            self.ledger.write(paths["labels"], text)
+            self.ledger.write(paths["labels"], text, overwrite=self.overwrite)
             notes += filling_notes
         elif "labels" in paths:
             text = write_prediction(prediction, self.kind, top=self.top, name=self.name(prediction))
-            self.ledger.write(paths["labels"], text)
+            self.ledger.write(paths["labels"], text, overwrite=self.overwrite)
         if self.posteriors or self.plot:
             posteriors = self.classifier.posteriors(recording, channel=self.channel)
             if self.posteriors:
@@ -194,9 +212,11 @@ class Outputs:
                         "labels": self.classifier.labels,
                         "hop": self.classifier.hop,
                     },
+                    overwrite=self.overwrite,
                 )
             if self.plot:
-                write_bytes(self.plot, self._picture(prediction, posteriors))
+                picture = self._picture(prediction, posteriors)
+                write_bytes(self.plot, picture, overwrite=self.overwrite)
         return list(paths.values()), notes
 
     def _picture(self, prediction: Prediction, posteriors: np.ndarray) -> bytes:

@@ -11,7 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from dsn_speech.errors import DsnError
-from dsn_speech.files import real_path, require_new, sweep
+from dsn_speech.files import real_path, require_folder, require_new, sweep
 from dsn_speech.model_file import read_arrays, write_arrays
 from dsn_speech.models.block import Block
 from dsn_speech.models.packing import Arrays, pack_blocks, unpack_blocks
@@ -38,8 +38,7 @@ def is_free(folder: Path, fingerprint: str) -> bool:
 
 def require_no_results(folder: Path, *, overwrite: bool) -> None:
     """A run that was cut off while it wrote its results may write them again."""
-    if folder.exists() and not folder.is_dir():
-        raise DsnError("is a file. Give --out a folder.", folder)
+    require_folder(folder)
     for name in () if (folder / UNFINISHED).exists() else (MODEL, RECIPE, REPORT, RESULTS):
         require_new(folder / name, overwrite=overwrite)
 

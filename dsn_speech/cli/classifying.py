@@ -91,19 +91,21 @@ def classify(
         raise DsnError("--top needs a clip model. For every phone's probability, use --posteriors.")
     inputs = find_recordings(audio, classifier)
     reading = CorpusSettings(tier=tier, encoding=encoding)
+    filler = Filler(inputs.names, classifier.model, reading) if fill else None
     outputs = Outputs(
         classifier,
         inputs.names,
         "textgrid" if fill else kind.value,
         out,
         top,
-        Filler(inputs.names, classifier.model, reading) if fill else None,
+        filler,
         plot,
         posteriors,
         channel,
+        overwrite,
     )
-    outputs.require_free(overwrite=overwrite)
-    for note in inputs.notes:
+    outputs.require_free()
+    for note in inputs.notes(set(filler.label_files.values()) if filler else ()):
         warn(f"note: {note}")
     results = classifier.classify_files(
         inputs.names, threshold=threshold, find=find, channel=channel
@@ -140,9 +142,15 @@ def align(
     reading = CorpusSettings(tier=tier, channel=channel or 0, encoding=encoding)
     classifier = _load(model, device, ipa)
     outputs = Outputs(
-        classifier, {audio: Path(audio.stem)}, kind.value, out, plot=plot, channel=channel
+        classifier,
+        {audio: Path(audio.stem)},
+        kind.value,
+        out,
+        plot=plot,
+        channel=channel,
+        overwrite=overwrite,
     )
-    outputs.require_free(overwrite=overwrite)
+    outputs.require_free()
     length = extent(Source(audio, channel=reading.channel_index), classifier.settings)
     trained_tier = classifier.model.reading.get("tier", "")
     sequence, notes = read_phone_sequence(phones, reading, trained_tier, classifier.labels, length)

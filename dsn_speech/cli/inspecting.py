@@ -155,6 +155,6 @@ def features(
         else:
             require_new(out, overwrite=overwrite)
             arrays = export.extract_features(source, chosen, splice=splice, progress=progress)
-            export.save_arrays(arrays, out)
+            export.save_arrays(arrays, out, overwrite=overwrite)
             wrote = f"{len(arrays.X)} frames of {arrays.X.shape[1]} values"
     print(plain(f"wrote {wrote} to {out}"))

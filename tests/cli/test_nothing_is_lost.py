@@ -9,6 +9,7 @@ import pytest
 from support import SMALL, clip_corpus, phone_corpus, sentence, sets, write_audio
 
 from dsn_speech import experiment, feature_cache, files
+from dsn_speech.classifier import Classifier
 
 SAMPLES, _ = sentence(np.random.default_rng(7))
 BENCHMARK = ["benchmark", "demo", "--models", "mlp", *sets(*SMALL, "presets.mlp.width=8")]
@@ -19,6 +20,40 @@ def test_features_keeps_clips_whose_classes_share_file_names(cli, tmp_path):
         path.rename(path.with_name(f"0a0a0a0a_nohash_{path.stem[-1]}.wav"))
     assert "wrote 6 utterances" in cli("features", "clips", "--out", "x").out
     assert len(list((tmp_path / "x").rglob("*.npy"))) == 6
+
+
+def test_features_never_leaves_arrays_of_two_front_ends_in_one_folder(cli, tmp_path):
+    corpus = phone_corpus(tmp_path / "mine", speakers=1, each=3)
+    words, coarser = ["features", corpus, "--out", "x", "--overwrite"], sets("features.hop_ms=20")
+    cli(*words)
+    cli(*words, *coarser)
+    for path in list(corpus.rglob("u0.*")):
+        path.unlink()
+    assert "1 other arrays, such as" in cli(*words, status=1).err
+    assert "keeps 1 other arrays" in cli(*words, *coarser).err
+
+
+@pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
+def test_a_file_that_appears_during_classify_is_not_replaced(
+    cli, phones, tmp_path, monkeypatch, overwrite
+):
+    classify_files = Classifier.classify_files
+
+    def while_another_writes(*arguments, **options):
+        files.write_text(tmp_path / "out/x.csv", "theirs")
+        return classify_files(*arguments, **options)
+
+    monkeypatch.setattr(Classifier, "classify_files", while_another_writes)
+    words = [write_audio(tmp_path / "x.wav", SAMPLES), "--model", phones.folder, *overwrite]
+    err = cli("classify", *words, "--format", "csv", "--out", "out", status=1).err
+    assert "already exists" in err
+    assert (tmp_path / "out/x.csv").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("command", ["train", "features", "classify"])
+def test_an_out_that_is_a_file_is_named(cli, phones, tmp_path, command):
+    wav = write_audio(tmp_path / "x.wav", SAMPLES)
+    assert "x.wav: is a file" in cli(command, phones.corpus, "--out", wav, status=1).err
 
 
 def test_a_run_that_finishes_first_is_not_replaced(cli, phones, tmp_path, monkeypatch):

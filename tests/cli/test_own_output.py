@@ -116,6 +116,17 @@ def test_fill_predicts_in_a_shifted_grids_own_times_and_around_every_speaker(cli
     assert [s.end for s in predicted] == pytest.approx([s.end for s in late[7:]], abs=0.03)
 
 
+def test_fill_keeps_point_labels_and_counts_what_it_does_not_copy(cli, phones, tmp_path):
+    wav = write_audio(tmp_path / "mine/x.wav", SAMPLES)
+    wav.with_suffix(".txt").write_text("0\t0.5\ta\n0.1\t0.2\tinside\n1\t1\tclick\n")
+    wav.with_suffix(".pdf").write_text("notes")
+    err = cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled").err
+    own, points, *_ = read_textgrid(tmp_path / "filled/x.TextGrid").tiers
+    assert (spoken(own), spoken(points)) == ([Segment(0, 0.5, "a")], [Segment(1, 1, "click")])
+    assert "1 labels of x.txt are not copied" in err
+    assert "passed over (1 .pdf)" in err
+
+
 def test_fill_predicts_outside_a_grid_that_covers_only_a_part(cli, phones, tmp_path):
     wav, part = write_audio(tmp_path / "mine/x.wav", SAMPLES), TRUTH[7:10]
     write_grid(wav.with_suffix(".TextGrid"), {"phones": part}, part[-1].end, part[0].start)
