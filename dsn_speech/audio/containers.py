@@ -132,6 +132,9 @@ class _Walker:
 
     def __init__(self, data: mmap.mmap, path: Path):
         self.data, self.path = data, path
+        # Where each pattern's last search began, and what it found. Without this, every one of
+        # many joined parts would search to the end of the file for each kind that is absent.
+        self._searched: dict[re.Pattern[bytes], tuple[int, int]] = {}
 
     def part_at(self, start: int) -> Part:
         start = self._past_tags(start)
@@ -153,8 +156,12 @@ class _Walker:
         return int.from_bytes(self.data[place : place + size], order)
 
     def _next(self, pattern: re.Pattern[bytes], place: int) -> int:
-        match = pattern.search(self.data, place)
-        return match.start() if match else len(self.data)
+        began, found = self._searched.get(pattern, (0, -1))
+        if not began <= place <= found:
+            match = pattern.search(self.data, place)
+            found = match.start() if match else len(self.data)
+            self._searched[pattern] = place, found
+        return found
 
     def _next_file(self, place: int) -> int:
         """Where the next joined file begins, of any kind whose start is unmistakable."""

@@ -209,9 +209,11 @@ def _frames(
     # A film's sound may begin after its picture.
     expected = None if container.start_time is None else container.start_time / av.time_base
     lost, last_seconds, all_missing, unread = 0, 0.0, 0.0, part.stop - part.start
+    is_amr = container.streams.audio[0].codec_context.name.startswith("amr")
     for packet in _sound_packets(container, path, part.promised):
+        is_pause = is_amr and 0 < packet.size <= _AMR_PAUSE_BYTES
         try:
-            frames = _decode(packet)
+            frames = [_amr_silence(packet)] if is_pause else packet.decode()
         except av.FFmpegError:
             lost += 1  # At either end of a stream, this is half a frame or a tag.
             continue
@@ -235,16 +237,14 @@ def _frames(
         notes.append(f"{all_missing:.2f} s of its sound are missing, and are read as silence")
 
 
-def _decode(packet: Any) -> list[Any]:
+def _amr_silence(packet: Any) -> Any:
     import av
 
     codec = packet.stream.codec_context
-    if not (codec.name.startswith("amr") and 0 < packet.size <= _AMR_PAUSE_BYTES):
-        return packet.decode()
     silence = np.zeros((1, round(_AMR_FRAME_SECONDS * codec.sample_rate)), np.float32)
     frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
     frame.rate, frame.pts, frame.time_base = codec.sample_rate, packet.pts, packet.time_base
-    return [frame]
+    return frame
 
 
 def _sound_packets(container: Any, path: Path, promised: int) -> Iterator[Any]:
