@@ -82,7 +82,7 @@ def extract_features(
     )
 
 
-def save_arrays(arrays: FeatureArrays, path: Path, *, overwrite: bool = True) -> None:
+def save_arrays(arrays: FeatureArrays, path: Path, *, overwrite: bool) -> None:
     """All the arrays as .npz, or X alone as .npy."""
     sweep(path.parent)
     if path.suffix.lower() == ".npy":

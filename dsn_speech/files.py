@@ -84,7 +84,7 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def write_matrix(path: Path, matrix: np.ndarray, *, overwrite: bool = True) -> None:
+def write_matrix(path: Path, matrix: np.ndarray, *, overwrite: bool) -> None:
     with atomic(path, overwrite=overwrite) as file:
         np.save(file, matrix)
 
@@ -124,7 +124,7 @@ def _already_exists(path: Path) -> DsnError:
 
 def require_folder(path: Path) -> None:
     """It need not exist yet."""
-    if real_path(path).is_file():
+    if real_path(path).exists() and not path.is_dir():
         raise DsnError("is a file. Give --out a folder.", path)
 
 

@@ -9,14 +9,13 @@ from dsn_speech.audio import has_audio_suffix
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.pairing import pair_labels
 from dsn_speech.corpora.recordings import extent
-from dsn_speech.corpora.transcripts import transcript_in
+from dsn_speech.corpora.transcripts import mostly_unknown, transcript_in
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.predictions import filled, timed, write_prediction
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, read_textgrid
 from dsn_speech.formats.tiers import PREDICTED, Tier
 from dsn_speech.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.model import Model
-from dsn_speech.phone_sets import is_silence
 from dsn_speech.records import Prediction, Segment, Source
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -75,8 +74,7 @@ class Filler:
 
     def _is_transcript(self, tier: Tier) -> bool:
         if tier.kind in ("word", "words"):
-            words = [s.label for s in tier.segments if s.label and not is_silence(s.label)]
-            return sum(word not in self._classes for word in words) > len(words) / 2
+            return mostly_unknown(tier.segments, self._classes)
         return bool(transcript_in(tier.segments, self._classes))
 
     def _grid(self, file: LabelFile) -> TextGrid:

@@ -10,10 +10,10 @@ from dsn_speech.corpora.folders import splits_and_folders
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.labels import checked
 from dsn_speech.corpora.recordings import bare, extent
+from dsn_speech.corpora.transcripts import mostly_unknown, spoken
 from dsn_speech.corpora.turns import speakers_turns
 from dsn_speech.errors import DsnError
 from dsn_speech.formats.tiers import Tier
-from dsn_speech.phone_sets import is_silence
 from dsn_speech.records import Source, Utterance
 from dsn_speech.settings import CorpusSettings, FeatureSettings
 
@@ -53,13 +53,11 @@ def _require_one_kind(
     tiers_read: Mapping[Path, list[Tier]], kinds_passed_over: Collection[str], corpus: Corpus
 ) -> None:
     """A file's only tier is read whatever its name, so it may hold words among others' phones."""
-    phones = {
-        label for tiers in tiers_read.values() if tiers[0].is_phones for label in _spoken(tiers)
-    }
+    phone_tiers = [tier for tiers in tiers_read.values() if tiers[0].is_phones for tier in tiers]
+    phones = {s.label for tier in phone_tiers for s in spoken(tier.segments)}
     for path, tiers in tiers_read.items():
-        labels = _spoken(tiers)
-        foreign = sum(label not in phones for label in labels) > len(labels) / 2
-        if tiers[0].kind in kinds_passed_over or (phones and foreign):
+        segments = (s for tier in tiers for s in tier.segments)
+        if tiers[0].kind in kinds_passed_over or (phones and mostly_unknown(segments, phones)):
             cause = f"has only a {tiers[0].kind!r} tier, though the other files' labels are in"
             corpus.problems.append(
                 DsnError(f"{cause} another. Add that, or choose one with --tier.", path)
@@ -68,10 +66,6 @@ def _require_one_kind(
     if len(kinds) > 1:
         names = ", ".join(f"{kind!r} in {count}" for kind, count in kinds.most_common(5))
         corpus.notes.append(f"The files' labels are in tiers of {len(kinds)} names: {names}.")
-
-
-def _spoken(tiers: list[Tier]) -> list[str]:
-    return [s.label for tier in tiers for s in tier.segments if s.label and not is_silence(s.label)]
 
 
 def _utterances(blank: Utterance, tiers: list[Tier], path: Path, corpus: Corpus) -> list[Utterance]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from dsn_speech.corpora.corpus import Corpus
@@ -40,14 +40,24 @@ def transcript_in(segments: Sequence[Segment], classes: Collection[str]) -> list
 
     `classes` are labels known to come again and again, which may have two or three words.
     """
-    spoken = [s for s in segments if s.label and not is_silence(s.label)]
-    sentences = [s for s in spoken if _is_sentence(s, classes)]
-    seconds, all_seconds = (sum(s.duration for s in own) for own in (sentences, spoken))
+    said = spoken(segments)
+    sentences = [s for s in said if _is_sentence(s, classes)]
+    seconds, all_seconds = (sum(s.duration for s in own) for own in (sentences, said))
     is_transcript = (
-        len(sentences) > _LEAST_SHARE_OF_LABELS * len(spoken)
+        len(sentences) > _LEAST_SHARE_OF_LABELS * len(said)
         and seconds >= _LEAST_SHARE_OF_TIME * all_seconds
     )
     return sentences if is_transcript else []
+
+
+def spoken(segments: Iterable[Segment]) -> list[Segment]:
+    return [s for s in segments if s.label and not is_silence(s.label)]
+
+
+def mostly_unknown(segments: Iterable[Segment], classes: Collection[str]) -> bool:
+    """Whether most of what is spoken is none of `classes`, as words are among phones."""
+    said = spoken(segments)
+    return sum(s.label not in classes for s in said) > len(said) / 2
 
 
 def _is_sentence(segment: Segment, classes: Collection[str]) -> bool:
