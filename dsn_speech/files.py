@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import sys
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +17,8 @@ import numpy as np
 from dsn_speech.errors import DsnError
 
 _LONGEST_NAME_BYTES = 255
+# A job makes its temporary file and only then locks it, so a new and empty one may be in use.
+_LOCKING_SECONDS = 60
 
 
 @contextmanager
@@ -54,6 +57,9 @@ def sweep(folder: Path) -> None:
     """Delete the temporary files that killed jobs left. Those of running jobs are locked."""
     for leftover in folder.glob(f".{'[0-9a-f]' * 32}.part"):
         with suppress(OSError):
+            status = leftover.stat()
+            if not status.st_size and time.time() - status.st_mtime < _LOCKING_SECONDS:
+                continue
             with leftover.open("ab") as file:
                 _lock(file)
             leftover.unlink()

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -99,6 +100,15 @@ def test_what_a_kill_left_is_swept_but_not_a_running_jobs_file(cli, phones, tmp_
         cli("features", "x.wav", "--out", "x.npz")
     assert (tmp_path / "out/running").read_bytes() == b"whole"
     assert list(tmp_path.rglob("*.part")) == []
+
+
+def test_a_sweep_spares_a_file_that_its_job_has_yet_to_lock(tmp_path):
+    new, old = (tmp_path / f".{digit * 32}.part" for digit in "01")
+    new.touch()
+    old.touch()
+    os.utime(old, (0, 0))
+    files.sweep(tmp_path)
+    assert (new.exists(), old.exists()) == (True, False)
 
 
 @pytest.mark.parametrize(
