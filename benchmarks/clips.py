@@ -15,17 +15,17 @@ from clip_peers import examples, fit_svc, pooled_audio
 from keyword_search import recall_at_ten_false_alarms
 from measuring import data_root
 
-from dsn_speech.audio import read_samples
-from dsn_speech.auto_recipe import choose_recipe
-from dsn_speech.classifier import Classifier
+from dsn_speech.core.records import Utterance
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.layouts import read_corpus
-from dsn_speech.experiment import set_up
-from dsn_speech.perturb import room_noise
-from dsn_speech.recipe import Recipe, load_recipe
-from dsn_speech.records import Utterance
-from dsn_speech.runtime import choose_runtime
-from dsn_speech.settings import CorpusSettings, FeatureSettings
+from dsn_speech.formats.audio import read_samples
+from dsn_speech.frontends.augmentation import room_noise
 from dsn_speech.tasks.clips import ClipTask
+from dsn_speech.workflows.classifier import Classifier
+from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.recipes import Recipe, load_recipe
+from dsn_speech.workflows.train import choose_recipe
 
 RATE = 16000
 DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")

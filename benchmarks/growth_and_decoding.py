@@ -11,10 +11,10 @@ import numpy as np
 import soundfile
 from measuring import best_seconds, command
 
-from dsn_speech import audio
+from dsn_speech.core.records import Segment, Source
 from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.formats import audio
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.records import Segment, Source
 
 RATE = 16000
 OURS = (sys.executable, "-m", "dsn_speech")

@@ -10,13 +10,13 @@ from functools import partial
 import torch
 from measuring import best_seconds
 
-from dsn_speech.errors import DsnError
-from dsn_speech.frames import Frames
-from dsn_speech.models.inputs import FEATURES, View
-from dsn_speech.progress import QUIET
-from dsn_speech.runtime import Runtime, choose_runtime
-from dsn_speech.settings import preset
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import QUIET
+from dsn_speech.core.runtime import Runtime, choose_runtime
+from dsn_speech.core.settings import preset
+from dsn_speech.networks.inputs import FEATURES, View
 from dsn_speech.training.blocks import random_layers
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
 from dsn_speech.training.ridge import NormalEquations, spaced_rows

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dsn_speech.audio import read_samples
-from dsn_speech.classifier import Classifier
+from dsn_speech.core.records import Source
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.records import Source
+from dsn_speech.formats.audio import read_samples
+from dsn_speech.workflows.classifier import Classifier
 
 RATE, ALARMS_AN_HOUR, SECONDS_APART = 16000, 10, 3
 

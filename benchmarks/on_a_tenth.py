@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from trials import dev_trials
 
-from dsn_speech.experiment import set_up
-from dsn_speech.recipe import load_recipe
+from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.recipes import load_recipe
 
 # Each row adds its change to all those above it.
 ABLATION = {

@@ -12,15 +12,15 @@ import numpy as np
 import soundfile
 from measuring import data_root
 
-from dsn_speech.auto_recipe import choose_recipe
-from dsn_speech.evaluation import evaluate
-from dsn_speech.experiment import run
+from dsn_speech.core.records import Segment
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.model_file import load_model
-from dsn_speech.records import Segment
-from dsn_speech.runtime import choose_runtime
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.model.file import load_model
+from dsn_speech.workflows.evaluate import evaluate
+from dsn_speech.workflows.experiment import run
+from dsn_speech.workflows.train import choose_recipe
 
 HELD_OUT, JOINED = 40, 180
 

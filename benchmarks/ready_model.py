@@ -13,13 +13,13 @@ import soxr
 from measuring import data_root
 from sphinx_phones import recognise
 
-from dsn_speech.classifier import Classifier, load
+from dsn_speech.core.phone_sets import to_cmu
+from dsn_speech.core.settings import AugmentSettings, CorpusSettings, FeatureSettings
 from dsn_speech.corpora.layouts import read_corpus
-from dsn_speech.evaluation import evaluate
-from dsn_speech.perturb import perturb
-from dsn_speech.phone_sets import to_cmu
-from dsn_speech.scoring import edit_distance
-from dsn_speech.settings import AugmentSettings, CorpusSettings, FeatureSettings
+from dsn_speech.frontends.augmentation import perturb
+from dsn_speech.tasks.scoring import edit_distance
+from dsn_speech.workflows.classifier import Classifier, load
+from dsn_speech.workflows.evaluate import evaluate
 
 RATE = 16000
 PAD = 5 * RATE

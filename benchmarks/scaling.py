@@ -13,11 +13,11 @@ import psutil
 import torch
 from measuring import data_root
 
-from dsn_speech.experiment import set_up
-from dsn_speech.frames import Frames
-from dsn_speech.recipe import load_recipe
-from dsn_speech.runtime import choose_runtime
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import grow
+from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.recipes import load_recipe
 
 # A small stack, so that what grows with the frames is not hidden behind the products.
 SMALL = [

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pocketsphinx import get_model_path
 
-from dsn_speech.audio import read_samples
+from dsn_speech.core.records import Source
 from dsn_speech.corpora.sphinx import RATE, cmu_or_silence, listen, new_decoder
-from dsn_speech.records import Source
+from dsn_speech.formats.audio import read_samples
 
 
 def recognise(paths: Iterable[Path], *, slow: bool = False) -> Iterator[list[str]]:

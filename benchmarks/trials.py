@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dsn_speech.experiment import set_up
-from dsn_speech.recipe import load_recipe
-from dsn_speech.runtime import choose_runtime
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.recipes import load_recipe
 
 
 def dev_trials(

@@ -8,8 +8,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
 from dsn_speech.corpora.sphinx import align_librispeech
-from dsn_speech.errors import DsnError
 
 
 def main() -> None:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import soundfile
 
-from dsn_speech.audio import read_samples
-from dsn_speech.files import write_text
+from dsn_speech.core.files import write_text
+from dsn_speech.core.records import Source
+from dsn_speech.formats.audio import read_samples
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.htk import read_lab
-from dsn_speech.records import Source
 
 RATE, SECONDS = 16000, 360
 NOTICE = """This folder is a MODIFIED extract of the Russian voice msu_ru_nsh_clunits, from Debian's

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from dsn_speech.classifier import Classifier, load
-    from dsn_speech.errors import DsnError
-    from dsn_speech.estimator import DBNClassifier, DSNClassifier
-    from dsn_speech.export import extract_features
+    from dsn_speech.core.errors import DsnError
+    from dsn_speech.workflows.classifier import Classifier, load
+    from dsn_speech.workflows.estimators import DBNClassifier, DSNClassifier
+    from dsn_speech.workflows.features import extract_features
 
 __all__ = ["Classifier", "DBNClassifier", "DSNClassifier", "DsnError", "extract_features", "load"]
 
 _HOMES = {
-    "Classifier": "classifier",
-    "load": "classifier",
-    "DsnError": "errors",
-    "DBNClassifier": "estimator",
-    "DSNClassifier": "estimator",
-    "extract_features": "export",
+    "Classifier": "workflows.classifier",
+    "load": "workflows.classifier",
+    "DsnError": "core.errors",
+    "DBNClassifier": "workflows.estimators",
+    "DSNClassifier": "workflows.estimators",
+    "extract_features": "workflows.features",
 }
 
 

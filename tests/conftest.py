@@ -32,9 +32,9 @@ def cli(capsys, monkeypatch, tmp_path):
 def _trained(folder, corpus, *changes):
     from support import SMALL
 
-    from dsn_speech.auto_recipe import choose_recipe
-    from dsn_speech.experiment import run
-    from dsn_speech.settings import CorpusSettings
+    from dsn_speech.core.settings import CorpusSettings
+    from dsn_speech.workflows.experiment import run
+    from dsn_speech.workflows.train import choose_recipe
 
     recipe, _ = choose_recipe(corpus, CorpusSettings(), "", [*SMALL, *changes])
     _, results = run(recipe, corpus, folder / "run")

@@ -2,10 +2,10 @@
 
 import torch
 
-from dsn_speech.frames import Frames
-from dsn_speech.models.inputs import FEATURES, View
-from dsn_speech.progress import QUIET
-from dsn_speech.runtime import Runtime
+from dsn_speech.core.progress import QUIET
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.networks.inputs import FEATURES, View
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 
 

@@ -81,8 +81,8 @@ library.impl(
 )
 
 if __name__ == "__main__":
-    from dsn_speech import runtime
     from dsn_speech.cli import main
+    from dsn_speech.core import runtime
 
     runtime._usable_gpu = lambda: (DEVICE, "")
     try:

@@ -7,12 +7,12 @@ import pympi
 import pytest
 import soundfile
 
+from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.layouts import read_corpus
 from dsn_speech.corpora.survey import prepare
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.records import Segment
-from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 ROOT = Path(__file__).parents[1]
 RATE = 16000

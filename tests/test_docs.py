@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import ROOT, SMALL, clip_corpus, phone_corpus, sets, word_clip, write_audio
 
-from dsn_speech.recipe import Recipe, bundled_recipes
+from dsn_speech.workflows.recipes import Recipe, bundled_recipes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,7 +9,7 @@ import typer
 from dsn_speech import __version__
 from dsn_speech.cli import classifying, inspecting, training
 from dsn_speech.cli.printing import warn
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 
 app = typer.Typer(
     name="dsn-speech",

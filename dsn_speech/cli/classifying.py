@@ -10,13 +10,13 @@ import typer
 
 from dsn_speech.cli import options as o
 from dsn_speech.cli.printing import plain, print_table, warn
-from dsn_speech.errors import DsnError
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import CorpusSettings
 
 if TYPE_CHECKING:
-    from dsn_speech.classifier import Classifier
-    from dsn_speech.outputs import Outputs
-    from dsn_speech.records import Prediction
+    from dsn_speech.core.records import Prediction
+    from dsn_speech.workflows.classifier import Classifier
+    from dsn_speech.workflows.labelling.outputs import Outputs
 
 
 class FormatName(StrEnum):
@@ -81,8 +81,8 @@ def classify(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Label recordings: timed phones, a class for each clip, or keywords."""
-    from dsn_speech.filling import Filler
-    from dsn_speech.outputs import Outputs, find_recordings
+    from dsn_speech.workflows.labelling.filling import Filler
+    from dsn_speech.workflows.labelling.outputs import Outputs, find_recordings
 
     if fill and kind not in (FormatName.table, FormatName.textgrid):
         raise DsnError(f"--fill writes TextGrids. Drop it, or --format {kind.value}.")
@@ -134,10 +134,10 @@ def align(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Time a known phone sequence."""
+    from dsn_speech.core.records import Source
     from dsn_speech.corpora.label_files import read_phone_sequence
     from dsn_speech.corpora.recordings import extent
-    from dsn_speech.outputs import Outputs
-    from dsn_speech.records import Source
+    from dsn_speech.workflows.labelling.outputs import Outputs
 
     reading = CorpusSettings(tier=tier, channel=channel or 0, encoding=encoding)
     classifier = _load(model, device, ipa)
@@ -160,7 +160,7 @@ def align(
 
 
 def _load(model: str | None, device: str, ipa: bool) -> "Classifier":
-    from dsn_speech.classifier import load
+    from dsn_speech.workflows.classifier import load
 
     classifier = load(model, device=device)
     return classifier.in_ipa() if ipa else classifier

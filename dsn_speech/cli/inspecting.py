@@ -10,7 +10,7 @@ import typer
 
 from dsn_speech.cli import options as o
 from dsn_speech.cli.printing import plain, print_scores, print_table, progress_bar
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 
 
 class Split(StrEnum):
@@ -37,9 +37,9 @@ def evaluate(
     device: o.Device = o.DeviceName.auto,
 ) -> None:
     """Score a model on labelled recordings."""
-    from dsn_speech import evaluation
-    from dsn_speech.model_file import load_model
-    from dsn_speech.runtime import choose_runtime
+    from dsn_speech.core.runtime import choose_runtime
+    from dsn_speech.model.file import load_model
+    from dsn_speech.workflows import evaluate as evaluation
 
     settings = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
     runtime = choose_runtime(device)
@@ -136,9 +136,9 @@ def features(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write features X and frame targets T as arrays."""
-    from dsn_speech import export
-    from dsn_speech.files import require_new, require_outside
-    from dsn_speech.recipe import build_recipe, load_recipe
+    from dsn_speech.core.files import require_new, require_outside
+    from dsn_speech.workflows import features as export
+    from dsn_speech.workflows.recipes import build_recipe, load_recipe
 
     given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
     changes = [*(overrides or ()), *o.corpus_overrides(given)]

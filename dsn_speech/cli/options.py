@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.core.settings import CorpusSettings
 
 
 class DeviceName(StrEnum):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dsn_speech.progress import QUIET, Progress
+from dsn_speech.core.progress import QUIET, Progress
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -33,7 +33,7 @@ def print_table(table: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> N
 
 
 def print_scores(results: Mapping[str, Any]) -> None:
-    from dsn_speech.report.tables import about_set, score_table
+    from dsn_speech.workflows.report.tables import about_set, score_table
 
     print_table(score_table(results))
     print(plain(f"{about_set(results)}; {results['utterances']} utterances"))

@@ -11,7 +11,7 @@ from dsn_speech.cli.printing import plain, print_scores, print_table, progress_b
 
 if TYPE_CHECKING:
     from dsn_speech.corpora.corpus import Corpus
-    from dsn_speech.recipe import Recipe
+    from dsn_speech.workflows.recipes import Recipe
 
 RecipeName = Annotated[
     str,
@@ -52,7 +52,7 @@ def train(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Train on your own labelled recordings or clips, with no recipe."""
-    from dsn_speech.auto_recipe import choose_recipe
+    from dsn_speech.workflows.train import choose_recipe
 
     settings = replace(
         o.corpus_settings(tier, label_map, empty, pattern, channel, encoding),
@@ -81,7 +81,7 @@ def run(
 
     After an interruption, the same command resumes from the last finished block.
     """
-    from dsn_speech.recipe import data_folder, load_recipe
+    from dsn_speech.workflows.recipes import data_folder, load_recipe
 
     given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
     chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])
@@ -96,8 +96,8 @@ def _run(
     overwrite: bool,
     corpus: "Corpus | None" = None,
 ) -> None:
-    from dsn_speech import experiment
-    from dsn_speech.runtime import choose_runtime, join_ranks
+    from dsn_speech.core.runtime import choose_runtime, join_ranks
+    from dsn_speech.workflows import experiment
 
     try:
         with (
@@ -140,10 +140,10 @@ def benchmark(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Compare DSNs, a DBN and an MLP on the same features."""
-    from dsn_speech.benchmark import benchmark as compare
-    from dsn_speech.benchmark import presets_named
-    from dsn_speech.recipe import data_folder, load_recipe
-    from dsn_speech.report.tables import benchmark_caption, benchmark_table
+    from dsn_speech.workflows.benchmark import benchmark as compare
+    from dsn_speech.workflows.benchmark import presets_named
+    from dsn_speech.workflows.recipes import data_folder, load_recipe
+    from dsn_speech.workflows.report.tables import benchmark_caption, benchmark_table
 
     given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
     chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])

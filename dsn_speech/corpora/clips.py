@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech import audio
+from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.core.records import OTHER_SPEECH, QUIET_CLASS, Segment, Source, Utterance
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.folders import (
     NOISE_FOLDER,
@@ -17,13 +20,10 @@ from dsn_speech.corpora.folders import (
     splits_named,
 )
 from dsn_speech.corpora.recordings import bare
-from dsn_speech.errors import DsnError, suggest
+from dsn_speech.formats import audio
 from dsn_speech.formats.paths import as_stored
 from dsn_speech.formats.tables import read_manifest
 from dsn_speech.formats.text import clean_label, name_key, numbered_lines, read_text
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.records import OTHER_SPEECH, QUIET_CLASS, Segment, Source, Utterance
-from dsn_speech.settings import CorpusSettings
 
 _LISTS = {"validation_list.txt": "dev", "testing_list.txt": "test"}
 _NOHASH = re.compile(r"([0-9a-f]{8})_nohash")

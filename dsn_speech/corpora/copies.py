@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from dsn_speech import audio
+from dsn_speech.core.records import SPLITS, Source, Utterance
 from dsn_speech.corpora.corpus import Corpus, file_digest
 from dsn_speech.corpora.recordings import is_matrix
 from dsn_speech.corpora.spans import ROUNDING, Spans
-from dsn_speech.records import SPLITS, Source, Utterance
+from dsn_speech.formats import audio
 
 # For each whole source, something that is equal just for those with the same samples.
 Identities = Mapping[Source, Hashable]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
-from dsn_speech.records import Utterance
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Utterance
 
 
 @dataclass

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.errors import DsnError
 
 NOISE_FOLDER = "_background_noise_"
 _SPLIT_NAMES = {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dsn_speech import limits
-from dsn_speech.errors import DsnError
+from dsn_speech.core import limits
+from dsn_speech.core.errors import DsnError
 
 _DEV_SHARE = 1 / 12
 

@@ -6,17 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech import audio
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.core.records import Segment, Source, Utterance
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.folders import note_splits, splits_named
 from dsn_speech.corpora.labels import checked
-from dsn_speech.errors import DsnError
-from dsn_speech.formats import kaldi
+from dsn_speech.formats import audio, kaldi
 from dsn_speech.formats.kaldi import Span
 from dsn_speech.formats.ours import is_ours
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.records import Segment, Source, Utterance
-from dsn_speech.settings import CorpusSettings
 
 # As Kaldi's extract-segments allows.
 _OVERSHOOT_SECONDS = 0.5

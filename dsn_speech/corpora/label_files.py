@@ -5,20 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.core.phone_sets import to_cmu
+from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.pairing import LABEL_SUFFIXES, has_times
 from dsn_speech.corpora.phn_rate import require_same_rate
 from dsn_speech.corpora.recordings import Extent
-from dsn_speech.errors import DsnError
 from dsn_speech.formats.columns import read_audacity, read_phn
 from dsn_speech.formats.elan import is_elan_export, read_eaf, read_elan_export
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.text import clean_label, peek_text, read_text
 from dsn_speech.formats.textgrid import TextGrid, read_textgrid
 from dsn_speech.formats.tiers import MissingTierError, Tier, choose_tiers
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.phone_sets import to_cmu
-from dsn_speech.records import Segment
-from dsn_speech.settings import CorpusSettings
 
 _TIMIT_EDGES = {"h#", "H#"}
 

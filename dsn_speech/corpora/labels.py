@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from dsn_speech import audio
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.core.phone_sets import is_silence, silence_of
+from dsn_speech.core.records import LONGEST_PAUSE, Segment, Source, Utterance
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.spans import ROUNDING, Spans
-from dsn_speech.errors import DsnError
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.phone_sets import is_silence, silence_of
-from dsn_speech.records import LONGEST_PAUSE, Segment, Source, Utterance
+from dsn_speech.formats import audio
 
 _SHORTEST_PAUSE = 0.02
 _QUIET_DB = 15.0

@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dsn_speech import audio, limits
+from dsn_speech.core import limits
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Source, Utterance
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora import clips, kaldi, pairing, timed, timit
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.labels import add_pauses
 from dsn_speech.corpora.recordings import bare, distinct, extent, is_matrix
 from dsn_speech.corpora.stretches import cut
 from dsn_speech.corpora.transcripts import refuse_transcripts
-from dsn_speech.errors import DsnError
+from dsn_speech.formats import audio
 from dsn_speech.formats.ours import is_ours
 from dsn_speech.formats.tables import has_manifest_header, read_label_map
 from dsn_speech.formats.text import clean_label, name_key, peek_text
-from dsn_speech.records import Source, Utterance
-from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 _LONGEST_UTTERANCE, _STRETCH = 40.0, 10.0

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dsn_speech import audio
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Source
+from dsn_speech.core.settings import FeatureSettings
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.errors import DsnError
-from dsn_speech.records import Source
-from dsn_speech.settings import FeatureSettings
+from dsn_speech.formats import audio
 
 _PREFERRED = (".wav", ".flac", ".sph")
 

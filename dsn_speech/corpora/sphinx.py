@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dsn_speech import audio
-from dsn_speech.errors import DsnError
-from dsn_speech.files import require_outside, write_bytes, write_text
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.files import require_outside, write_bytes, write_text
+from dsn_speech.core.phone_sets import CMU, to_cmu
+from dsn_speech.core.records import Segment, Source
+from dsn_speech.formats import audio
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.kaldi import read_table
-from dsn_speech.phone_sets import CMU, to_cmu
-from dsn_speech.records import Segment, Source
 
 RATE = 16000
 # PocketSphinx's frames are 410 samples long and 160 apart; a boundary lies between two centres.

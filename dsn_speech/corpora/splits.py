@@ -6,14 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.records import SPLITS, Utterance
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora import copies
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.corpora.stretches import cut, keep_apart
-from dsn_speech.errors import DsnError, suggest
 from dsn_speech.formats.text import clean_label, name_key
-from dsn_speech.records import SPLITS, Utterance
-from dsn_speech.settings import CorpusSettings
 
 _HELD_SHARE, _HELD_SHARE_OF_CLIPS = 0.1, 0.15
 _FEWEST_SPEAKERS = 3

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.records import SPLITS, Segment, Source, Utterance
 from dsn_speech.corpora.spans import Spans
-from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import SPLITS, Segment, Source, Utterance
 
 # Unlabelled audio kept beside a stretch, so that its first and last frames have real context.
 _MARGIN = 0.5

@@ -5,15 +5,15 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from dsn_speech import audio
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.phone_sets import without_trigraphs
+from dsn_speech.core.records import SPLITS
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.clips import keep_usable
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import cut_long_recordings, read_corpus
 from dsn_speech.corpora.splits import assign_splits, choose_test_set
-from dsn_speech.errors import DsnError
-from dsn_speech.phone_sets import without_trigraphs
-from dsn_speech.records import SPLITS
-from dsn_speech.settings import CorpusSettings, FeatureSettings
+from dsn_speech.formats import audio
 
 _RARE = 5
 _LOOK_ALIKES = str.maketrans("ɡːˑǝ'’ˈаеорсху", "g::əʼʼʼaeopcxy")

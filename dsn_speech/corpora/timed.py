@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Source, Utterance
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.folders import splits_and_folders
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
@@ -12,10 +15,7 @@ from dsn_speech.corpora.labels import checked
 from dsn_speech.corpora.recordings import bare, extent
 from dsn_speech.corpora.transcripts import mostly_unknown, spoken
 from dsn_speech.corpora.turns import speakers_turns
-from dsn_speech.errors import DsnError
 from dsn_speech.formats.tiers import Tier
-from dsn_speech.records import Source, Utterance
-from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 _CORRECTIONS_UNUSED = (
     "TextGrids have a predicted tier, and corrections made there are not used. "

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.phone_sets import TIMIT, TIMIT_FOLD
+from dsn_speech.core.records import Segment
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.recordings import bare
-from dsn_speech.errors import DsnError, suggest
-from dsn_speech.phone_sets import TIMIT, TIMIT_FOLD
-from dsn_speech.records import Segment
 
 DEV_SPEAKERS = frozenset(
     """fadg0 faks0 fcal1 fcmh0 fdac1 fdms0 fdrw0 fedw0 fgjd0 fjem0 fjmg0 fjsj0 fkms0 fmah0 fmml0

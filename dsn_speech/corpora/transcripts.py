@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.records import Segment
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.errors import DsnError
-from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import Segment
 
 # Scripts that put no spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")

@@ -4,11 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from dsn_speech import audio
+from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.records import Segment, Source, Utterance
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.spans import Spans
-from dsn_speech.phone_sets import is_silence
-from dsn_speech.records import Segment, Source, Utterance
+from dsn_speech.formats import audio
 
 
 def speakers_turns(

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dsn_speech import limits
-from dsn_speech.errors import DsnError
+from dsn_speech.core import limits
+from dsn_speech.core.errors import DsnError
 
 # Keeps the silence of a stop's closure from being taken for a pause.
 _PAUSE_COST = 8.0

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.text import (
     clean_label,
     is_number,
@@ -15,7 +16,6 @@ from dsn_speech.formats.text import (
     parse_ticks,
     read_text,
 )
-from dsn_speech.records import Segment
 
 # These formats have no comments, so we mark our own files with zeros that change no value.
 # A .phn's start has one in front and its end two. Audacity's times have 7 and 9 decimals.

@@ -7,11 +7,11 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.tables import split_rows
 from dsn_speech.formats.text import is_number, name_key, parse_seconds, read_text
 from dsn_speech.formats.tiers import Tier
-from dsn_speech.records import Segment
 
 Row = tuple[int, list[str]]
 

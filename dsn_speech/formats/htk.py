@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.columns import timed_rows
 from dsn_speech.formats.text import (
     clean_label,
@@ -15,7 +16,6 @@ from dsn_speech.formats.text import (
     parse_ticks,
     read_text,
 )
-from dsn_speech.records import Segment
 
 _TICKS_PER_SECOND = 10_000_000
 _HTS_CONTEXT = re.compile(r"[^^]+\^[^-]+-([^+]+)\+[^=]+=.*")

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment, Source
 from dsn_speech.formats.paths import as_stored
 from dsn_speech.formats.text import clean_label, numbered_lines, one_line, parse_seconds, read_text
-from dsn_speech.records import Segment, Source
 
 # How `write_ctm` spells a line. Kaldi and SCTK write two or three decimals.
 CTM_MARK = re.compile(r"^\S* 1 [0-9]+\.[0-9]{6} [0-9]+\.[0-9]{6} .*[01]\.[0-9]{3}$", re.MULTILINE)

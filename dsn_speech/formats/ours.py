@@ -7,7 +7,7 @@ is a spelling that other programs read as they would the plain one.
 import re
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.columns import AUDACITY_MARK, PHN_MARK
 from dsn_speech.formats.kaldi import CTM_MARK
 from dsn_speech.formats.predictions import COLUMNS

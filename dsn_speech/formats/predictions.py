@@ -8,12 +8,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from dsn_speech.core.records import Prediction, Segment
 from dsn_speech.formats.columns import write_audacity
 from dsn_speech.formats.kaldi import write_ctm
 from dsn_speech.formats.tables import write_csv
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.formats.tiers import PREDICTED, Tier
-from dsn_speech.records import Prediction, Segment
 
 SUFFIXES = {
     "table": ".tsv",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.text import clean_label, numbered_lines, parse_seconds, read_text
 
 _COLUMNS = {

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from dsn_speech import limits
-from dsn_speech.errors import DsnError
+from dsn_speech.core import limits
+from dsn_speech.core.errors import DsnError
 
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.text import is_number, parse_seconds, peek_text, read_text
 from dsn_speech.formats.tiers import Tier
-from dsn_speech.records import Segment
 
 _TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|![^\n]*|\[[^\]\n]{0,20}\]|([^\s"=\[!]+|")')
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.text import clean_label
-from dsn_speech.records import Segment
 
 # Tiers that we write start with this, and are never taken as truth unless they are named.
 PREDICTED = "predicted"

@@ -7,23 +7,30 @@ from pathlib import Path
 
 import numpy as np
 
-from dsn_speech import audio
-from dsn_speech.classifier import label_clip
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import (
+    OTHER_SPEECH,
+    QUIET_CLASS,
+    Prediction,
+    Segment,
+    Source,
+    Utterance,
+)
+from dsn_speech.core.runtime import Runtime
 from dsn_speech.corpora.clips import clip
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.layouts import DEMO
 from dsn_speech.decoding.clips import ClipDecoder
-from dsn_speech.errors import DsnError
-from dsn_speech.feature_cache import Featured, featurise
-from dsn_speech.inference import utterance_scores
-from dsn_speech.model import Model
-from dsn_speech.models.stack import Stack
-from dsn_speech.records import OTHER_SPEECH, QUIET_CLASS, Prediction, Segment, Source, Utterance
-from dsn_speech.runtime import Runtime
-from dsn_speech.scoring import NOTHING, Scored, Scores
+from dsn_speech.formats import audio
+from dsn_speech.frontends.feature_set import Featured, featurise
+from dsn_speech.model.inference import utterance_scores
+from dsn_speech.model.model import Model
+from dsn_speech.networks.stack import Stack
+from dsn_speech.tasks.scoring import NOTHING, Scored, Scores
 from dsn_speech.tasks.speech_finder import find_speech, level_meter
 from dsn_speech.tasks.task import Speech, about_set
 from dsn_speech.training.growth import Data
+from dsn_speech.workflows.classifier import label_clip
 
 _EMBEDDED_CLIPS = (30, 300)
 _MOST_BACKGROUND_CLIPS = 5000

@@ -6,18 +6,18 @@ from itertools import chain, groupby
 
 import numpy as np
 
+from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
+from dsn_speech.core.phone_sets import is_silence, silence_of
+from dsn_speech.core.records import Prediction, Segment
+from dsn_speech.core.runtime import Runtime
 from dsn_speech.decoding.forced import align_phones, realign_states
 from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
 from dsn_speech.decoding.viterbi import StatePath
-from dsn_speech.feature_cache import Featured, Take
-from dsn_speech.inference import utterance_scores
-from dsn_speech.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.model import Model
-from dsn_speech.phone_sets import is_silence, silence_of
-from dsn_speech.records import Prediction, Segment
-from dsn_speech.runtime import Runtime
-from dsn_speech.scoring import Scored, Scores, edit_pairs, labels_at
-from dsn_speech.targets import frame_span, frame_targets
+from dsn_speech.frontends.feature_set import Featured, Take
+from dsn_speech.model.inference import utterance_scores
+from dsn_speech.model.model import Model
+from dsn_speech.tasks.scoring import Scored, Scores, edit_pairs, labels_at
+from dsn_speech.tasks.targets import frame_span, frame_targets
 
 
 def unbroken(segments: Sequence[Segment]) -> list[list[Segment]]:

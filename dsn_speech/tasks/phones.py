@@ -6,22 +6,22 @@ from itertools import chain, islice
 import numpy as np
 import torch
 
+from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import preset
 from dsn_speech.decoding.forced import realign_states
 from dsn_speech.decoding.logistic import fit_logistic
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
-from dsn_speech.feature_cache import Featured, Take
-from dsn_speech.frames import Frames
-from dsn_speech.inference import utterance_scores
-from dsn_speech.model import Model
-from dsn_speech.models.stack import Stack
-from dsn_speech.phone_sets import is_silence
-from dsn_speech.progress import Progress
-from dsn_speech.records import Segment
-from dsn_speech.scoring import Scores, edit_distance
-from dsn_speech.settings import preset
-from dsn_speech.targets import frame_span
+from dsn_speech.frontends.feature_set import Featured, Take
+from dsn_speech.model.inference import utterance_scores
+from dsn_speech.model.model import Model
+from dsn_speech.networks.stack import Stack
 from dsn_speech.tasks.phone_scores import Reference, score_phones, unbroken
+from dsn_speech.tasks.scoring import Scores, edit_distance
+from dsn_speech.tasks.targets import frame_span
 from dsn_speech.tasks.task import Speech, about_set
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Data, grow
 
 # The aligner is the same whatever the recipe's model and seed, so that all share its labels.

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from dsn_speech.features import FrontEnd
-from dsn_speech.settings import FeatureSettings
+from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.frontends.mel import FrontEnd
 
 # Speech stands this far above the room, and its faintest sounds this far below its peak.
 _ABOVE_ROOM_DB, _FAINTEST_DB = 5.0, 30.0

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.records import Utterance
+from dsn_speech.core.runtime import Runtime
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.errors import DsnError
-from dsn_speech.feature_cache import Featured, featurise
-from dsn_speech.features import FrontEnd
-from dsn_speech.heard import record_heard
-from dsn_speech.model import Heard, Model
-from dsn_speech.models.stack import Stack
-from dsn_speech.progress import Progress
-from dsn_speech.recipe import Recipe
-from dsn_speech.records import Utterance
-from dsn_speech.runtime import Runtime
-from dsn_speech.scoring import Scores
+from dsn_speech.frontends.feature_set import Featured, featurise
+from dsn_speech.frontends.mel import FrontEnd
+from dsn_speech.model.model import Heard, Model
+from dsn_speech.model.provenance import record_heard
+from dsn_speech.networks.stack import Stack
+from dsn_speech.tasks.scoring import Scores
 from dsn_speech.training.growth import Data
+from dsn_speech.workflows.recipes import Recipe
 
 
 class Task(Protocol):

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import Runtime
 from dsn_speech.corpora.idx import read_mnist
-from dsn_speech.errors import DsnError
-from dsn_speech.frames import Frames
-from dsn_speech.model import Model
-from dsn_speech.models.stack import Stack
-from dsn_speech.runtime import Runtime
-from dsn_speech.scoring import Scored, Scores
+from dsn_speech.model.model import Model
+from dsn_speech.networks.stack import Stack
+from dsn_speech.tasks.scoring import Scored, Scores
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Data
 
 

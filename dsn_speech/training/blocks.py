@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import torch
 
-from dsn_speech.errors import DsnError
-from dsn_speech.models.block import Block, Layer
-from dsn_speech.models.hidden import HIDDEN_MAPS
-from dsn_speech.runtime import CPU
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import CPU
+from dsn_speech.networks.block import Block, Layer
+from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_head, fit_minibatch
 from dsn_speech.training.rbm import pretrain

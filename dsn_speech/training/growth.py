@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from dsn_speech.errors import DsnError
-from dsn_speech.frames import Frames, Table
-from dsn_speech.models.block import Block
-from dsn_speech.models.inputs import FEATURES, InputReader, View
-from dsn_speech.models.stack import Stack, store_estimates
-from dsn_speech.progress import QUIET, Progress
-from dsn_speech.runtime import CPU, Runtime
-from dsn_speech.settings import ModelSettings
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import QUIET, Progress
+from dsn_speech.core.runtime import CPU, Runtime
+from dsn_speech.core.settings import ModelSettings
+from dsn_speech.networks.block import Block
+from dsn_speech.networks.inputs import FEATURES, InputReader, View
+from dsn_speech.networks.stack import Stack, store_estimates
 from dsn_speech.training.blocks import fit_block
+from dsn_speech.training.frames import Frames, Table
 from dsn_speech.training.job import Job
 
 _TRAIN_ERROR_FRAMES = 1 << 13

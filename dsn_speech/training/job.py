@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dsn_speech.frames import Frames
-from dsn_speech.models.inputs import InputReader, View
-from dsn_speech.progress import Progress
-from dsn_speech.runtime import Runtime
-from dsn_speech.settings import ModelSettings
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.core.settings import ModelSettings
+from dsn_speech.networks.inputs import InputReader, View
+from dsn_speech.training.frames import Frames
 
 # On a small set, batches shrink until a fit has this many steps.
 _FEWEST_STEPS = 200

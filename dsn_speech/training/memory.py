@@ -1,8 +1,8 @@
 """An estimate of the memory that training needs, to refuse a recipe before it starts."""
 
-from dsn_speech.errors import DsnError
-from dsn_speech.models.hidden import HIDDEN_MAPS
-from dsn_speech.settings import ModelSettings
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import ModelSettings
+from dsn_speech.networks.hidden import HIDDEN_MAPS
 
 
 def require_fit(

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from dsn_speech.models.block import Layer
-from dsn_speech.models.hidden import HIDDEN_MAPS
-from dsn_speech.models.inputs import FEATURES
-from dsn_speech.runtime import Runtime
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.networks.block import Layer
+from dsn_speech.networks.hidden import HIDDEN_MAPS
+from dsn_speech.networks.inputs import FEATURES
 from dsn_speech.training.job import Job, NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import hardshrink
 from torch.optim.adamw import adamw
 
-from dsn_speech.runtime import Runtime
+from dsn_speech.core.runtime import Runtime
 
 _WARM_UP = 0.05
 # A dead unit's moments decay into denormals, which are slow. So many steps cannot take them there.

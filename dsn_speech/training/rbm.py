@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dsn_speech.models.block import Layer
+from dsn_speech.networks.block import Layer
 from dsn_speech.training.job import Job, NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 

@@ -9,11 +9,11 @@ import math
 import torch
 from torch import Tensor
 
-from dsn_speech.errors import DsnError
-from dsn_speech.models.block import Layer
-from dsn_speech.models.hidden import HIDDEN_MAPS
-from dsn_speech.models.products import by_onednn, product
-from dsn_speech.runtime import Runtime
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.networks.block import Layer
+from dsn_speech.networks.hidden import HIDDEN_MAPS
+from dsn_speech.networks.products import by_onednn, product
 from dsn_speech.training.job import Job
 from dsn_speech.training.parameters import Parameters
 

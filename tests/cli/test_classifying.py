@@ -9,10 +9,11 @@ import soxr
 from parselmouth.praat import call
 from support import RATE, sentence, shared, write_audio
 
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.columns import read_audacity
 from dsn_speech.formats.kaldi import read_ctm
-from dsn_speech.formats.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
-from dsn_speech.records import Segment
+from dsn_speech.formats.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
+from dsn_speech.formats.tiers import Tier
 
 SAMPLES, TRUTH = sentence(np.random.default_rng(7))
 

@@ -7,8 +7,8 @@ import soundfile
 from support import RATE, SMALL, phone_corpus, read, sets, write_audio, write_grid, write_labels
 
 from dsn_speech import load
-from dsn_speech.model_file import load_model, read_arrays, write_arrays
-from dsn_speech.records import Segment
+from dsn_speech.core.records import Segment
+from dsn_speech.model.file import load_model, read_arrays, write_arrays
 
 
 def scored(cli, *words):

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from support import SMALL, clip_corpus, phone_corpus, sentence, sets, write_audio
 
-from dsn_speech import experiment, feature_cache, files
-from dsn_speech.classifier import Classifier
+from dsn_speech.core import files
+from dsn_speech.frontends import feature_set as feature_cache
+from dsn_speech.workflows import experiment
+from dsn_speech.workflows.classifier import Classifier
 
 SAMPLES, _ = sentence(np.random.default_rng(7))
 BENCHMARK = ["benchmark", "demo", "--models", "mlp", *sets(*SMALL, "presets.mlp.width=8")]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from support import phone_corpus, read, sentence, shifted, write_audio, write_grid, write_labels
 
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.textgrid import read_textgrid
-from dsn_speech.records import Segment
 
 SAMPLES, TRUTH = sentence(np.random.default_rng(7))
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from support import SMALL, phone_corpus, sentence, sets, shared, write_audio
 
-from dsn_speech import run_folder
 from dsn_speech.corpora.layouts import DEMO
 from dsn_speech.formats.columns import read_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.model_file import load_model
-from dsn_speech.scoring import edit_distance
+from dsn_speech.model.file import load_model
+from dsn_speech.tasks.scoring import edit_distance
+from dsn_speech.workflows import run_folder
 
 METRICS = ["frame_state_error", "frame_phone_error", "segment_error", "phone_error_rate"]
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from support import RATE, clip_corpus, shared, write_audio
 
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.layouts import read_corpus
 from dsn_speech.corpora.survey import check, prepare
-from dsn_speech.errors import DsnError
-from dsn_speech.recipe import load_recipe
-from dsn_speech.settings import CorpusSettings, FeatureSettings
+from dsn_speech.workflows.recipes import load_recipe
 
 
 def prepared(root, settings=None, **values):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import RATE, read, write_audio
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.kaldi import read_wav_scp
 
 

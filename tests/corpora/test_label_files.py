@@ -18,11 +18,12 @@ from support import (
     write_labels,
 )
 
-from dsn_speech import audio, phone_sets
+from dsn_speech.core import phone_sets
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment, Source
 from dsn_speech.corpora.layouts import DEMO
-from dsn_speech.errors import DsnError
+from dsn_speech.formats import audio
 from dsn_speech.formats.columns import read_phn
-from dsn_speech.records import Segment, Source
 
 SAMPLES, TRUTH = sentence(np.random.default_rng(0))
 END = TRUTH[-1].end

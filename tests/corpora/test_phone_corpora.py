@@ -8,10 +8,10 @@ import soxr
 from support import RATE, phone_corpus, prepared, read, sentence, speak, write_audio, write_labels
 
 from dsn_speech import extract_features
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.survey import check
-from dsn_speech.errors import DsnError
-from dsn_speech.records import Segment
-from dsn_speech.settings import CorpusSettings
 
 
 def one(root, segments, samples=None, suffix=".TextGrid"):

@@ -4,7 +4,7 @@ from support import shared, write_audio
 
 from dsn_speech.corpora.sphinx import align_librispeech
 from dsn_speech.formats.columns import read_phn
-from dsn_speech.scoring import labels_at
+from dsn_speech.tasks.scoring import labels_at
 
 
 def test_aligning_librispeech_gives_the_reference_corpuss_labels(tmp_path):

@@ -17,8 +17,8 @@ from support import (
     write_labels,
 )
 
-from dsn_speech.errors import DsnError
-from dsn_speech.records import Segment
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 
 
 def noise(path, seconds=0.1):

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from support import shared, write_audio
 
+from dsn_speech.core.phone_sets import TIMIT, TIMIT_FOLD, english_phones, is_sampa, to_cmu
+from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import CorpusSettings, FeatureSettings
 from dsn_speech.corpora.layouts import read_corpus
 from dsn_speech.corpora.survey import prepare
 from dsn_speech.corpora.timit import CORE_SPEAKERS, DEV_SPEAKERS
-from dsn_speech.phone_sets import TIMIT, TIMIT_FOLD, english_phones, is_sampa, to_cmu
-from dsn_speech.records import Segment
-from dsn_speech.settings import CorpusSettings, FeatureSettings
 
 
 def read(root):

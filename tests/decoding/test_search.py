@@ -3,11 +3,11 @@ from itertools import groupby, pairwise, product
 import numpy as np
 import pytest
 
+from dsn_speech.core.errors import DsnError
 from dsn_speech.decoding import forced
 from dsn_speech.decoding import viterbi as search
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.decoding.viterbi import CUT_PHONE_COST, viterbi
-from dsn_speech.errors import DsnError
 
 
 def every_path(scores, transitions, states):

@@ -2,12 +2,12 @@ import unicodedata
 
 import pytest
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.columns import is_audacity, read_audacity, read_phn
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.kaldi import read_wav_scp
 from dsn_speech.formats.tables import read_label_map, read_manifest, write_csv
-from dsn_speech.records import Segment
 
 EXPECTED = [Segment(0, 0.5, "S"), Segment(0.5, 1.25, "ã")]
 SAVED = {

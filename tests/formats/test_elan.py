@@ -3,9 +3,9 @@ import pympi
 import pytest
 from support import RATE, read, write_audio
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats.elan import is_elan_export, read_eaf
-from dsn_speech.records import Segment
 
 EXPECTED = (Segment(0.5, 1.0, "9"), Segment(1.0, 1.25, '"a'))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.htk import read_lab
 
 

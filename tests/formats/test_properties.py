@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Segment
 from dsn_speech.formats import columns, elan, htk, kaldi, tables, textgrid
-from dsn_speech.recipe import load_recipe
-from dsn_speech.records import Segment
+from dsn_speech.workflows.recipes import load_recipe
 
 quick = settings(
     max_examples=120,

@@ -5,7 +5,7 @@ import re
 import pytest
 from support import shared
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.columns import is_audacity, read_audacity
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.kaldi import read_ctm, read_segments, read_table, read_wav_scp

@@ -1,10 +1,10 @@
 import pytest
 
-from dsn_speech.errors import DsnError
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.formats.tables import read_label_map, read_manifest
 from dsn_speech.formats.text import read_text
-from dsn_speech.recipe import load_recipe
-from dsn_speech.settings import CorpusSettings
+from dsn_speech.workflows.recipes import load_recipe
 
 OLD = {
     "cp1252": "ã é",

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dsn_speech.core.records import Segment, Source, Utterance
 from dsn_speech.decoding.viterbi import StatePath
-from dsn_speech.feature_cache import Take
-from dsn_speech.model import Model
-from dsn_speech.records import Segment, Source, Utterance
+from dsn_speech.frontends.feature_set import Take
+from dsn_speech.model.model import Model
 from dsn_speech.tasks.phone_scores import Reference
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import RATE, speak
 
-from dsn_speech.settings import FeatureSettings
+from dsn_speech.core.settings import FeatureSettings
 from dsn_speech.tasks.speech_finder import find_speech, level_meter
 
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 from numerical import blobs
 
-from dsn_speech.models.block import Layer
-from dsn_speech.runtime import CPU
-from dsn_speech.settings import preset
+from dsn_speech.core.runtime import CPU
+from dsn_speech.core.settings import preset
+from dsn_speech.networks.block import Layer
 from dsn_speech.training.growth import Data, grow
 from dsn_speech.training.minibatch import Backprop
 from dsn_speech.training.parameters import Parameters

@@ -5,10 +5,10 @@ import torch
 from numerical import blobs, plain_job
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from dsn_speech.errors import DsnError
-from dsn_speech.features import FrontEnd
-from dsn_speech.runtime import CPU, Runtime, choose_runtime
-from dsn_speech.settings import PRESETS, FeatureSettings, preset
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import CPU, Runtime, choose_runtime
+from dsn_speech.core.settings import PRESETS, FeatureSettings, preset
+from dsn_speech.frontends.mel import FrontEnd
 from dsn_speech.training import growth
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.growth import Data, grow
@@ -105,7 +105,7 @@ def test_closed_form_and_features_agree_on_cuda():
 def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr("dsn_speech.runtime._try_kernels", lambda gpu: None)
+    monkeypatch.setattr("dsn_speech.core.runtime._try_kernels", lambda gpu: None)
 
 
 def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(two_gpus, monkeypatch):
@@ -113,7 +113,7 @@ def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(two_gpus, monkeypa
         raise RuntimeError("CUDA error: no kernel image is available\nand more")
 
     assert choose_runtime("auto", "float32").device.type == "cuda"
-    monkeypatch.setattr("dsn_speech.runtime._try_kernels", fail)
+    monkeypatch.setattr("dsn_speech.core.runtime._try_kernels", fail)
     assert choose_runtime("auto").device.type == "cpu"
     with pytest.raises(DsnError, match=r"cannot run on its GPU \(CUDA error: no kernel image"):
         choose_runtime("cuda")
@@ -130,7 +130,7 @@ def test_local_rank_must_name_a_gpu(two_gpus, monkeypatch):
 
 
 def test_frames_stay_off_a_gpu_that_their_estimates_would_fill(monkeypatch):
-    monkeypatch.setattr("dsn_speech.frames.free_device_memory", lambda device: 1_000_000)
+    monkeypatch.setattr("dsn_speech.training.frames.free_device_memory", lambda device: 1_000_000)
     data = Data(blobs(1000), None, n_labels=100, states=3)
     for settings, place in ((preset("dbn"), META), (preset("paper"), CPU.device)):
         estimates = growth._stored_estimates(data, settings, ())

@@ -4,10 +4,10 @@ import pytest
 import torch
 from numerical import blobs
 
-from dsn_speech.errors import DsnError
-from dsn_speech.frames import Frames
-from dsn_speech.runtime import CPU, Runtime
-from dsn_speech.settings import PRESETS, preset
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import CPU, Runtime
+from dsn_speech.core.settings import PRESETS, preset
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Data, Growth, grow
 from dsn_speech.training.memory import require_fit
 

@@ -3,11 +3,11 @@ import pytest
 import torch
 from numerical import blobs, plain_job
 
-from dsn_speech.frames import Frames
-from dsn_speech.models.block import Layer
-from dsn_speech.runtime import CPU
-from dsn_speech.settings import preset
+from dsn_speech.core.runtime import CPU
+from dsn_speech.core.settings import preset
+from dsn_speech.networks.block import Layer
 from dsn_speech.training.blocks import random_layers
+from dsn_speech.training.frames import Frames
 from dsn_speech.training.ridge import NormalEquations, fit_full_batch, lower_gradient, solve_upper
 
 # Each map written again in the plainest way, for autograd.

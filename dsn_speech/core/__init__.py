@@ -1,0 +1,1 @@
+"""Plain records and services that every other layer uses."""

@@ -1,0 +1,1 @@
+"""From recordings to frames of features, with augmentation and the cache."""

@@ -1,0 +1,95 @@
+"""Perturbed copies of a recording: other speeds, voices, rooms, microphones and gains."""
+
+from functools import cache
+
+import numpy as np
+import soxr
+
+from dsn_speech.core.settings import AugmentSettings
+
+_NOISE_SAMPLES = 1 << 19
+_NOISE_SLOPES = (0.0, 0.5, 1.0, 1.5, 2.0)
+_QUIETEST_GAIN_DB = -30.0
+_LONGEST_ECHO_SECONDS = 0.5
+_VOICE_SHIFT = 0.7
+
+
+def draw_timing(settings: AugmentSettings, rng: np.random.Generator) -> tuple[float, float]:
+    """A copy's (speed, seconds of lead-in): time t of the original falls at lead + t / speed."""
+    return rng.uniform(1 - settings.speed, 1 + settings.speed), rng.uniform(0, settings.padding)
+
+
+def perturb(
+    samples: np.ndarray, rate: int, settings: AugmentSettings, rng: np.random.Generator
+) -> np.ndarray:
+    """A copy whose timing is what `draw_timing` gives for the same generator."""
+    speed, lead = draw_timing(settings, rng)
+    samples = soxr.resample(samples - samples.mean(), rate * speed, rate)
+    loudness = _loudness(samples, rate)
+    samples = np.pad(samples, (round(lead * rate), round((settings.padding - lead) * rate) + 1))
+    if rng.random() < settings.echo:
+        samples = _add_echo(samples, rate, rng)
+    if rng.random() < settings.noise:
+        level = loudness * 10 ** (-rng.uniform(*settings.noise_snr) / 20)
+        samples = samples + np.float32(level) * room_noise(len(samples), rng)
+    if rng.random() < settings.narrow_band:
+        narrow = rate * rng.choice([0.5, 0.5, 0.69])  # For 16 kHz: 8 and 11 kHz recordings.
+        samples = soxr.resample(soxr.resample(samples, rate, narrow), narrow, rate)
+    if rng.random() < settings.gain:
+        # The front end removes gain itself, so what a quiet recording adds is 16-bit rounding.
+        peak = 32767 * 10 ** (rng.uniform(_QUIETEST_GAIN_DB, 0) / 20)
+        samples = (
+            np.round(samples * np.float32(peak / (np.abs(samples).max(initial=0) + 1e-9))) / 32768
+        )
+    return samples
+
+
+def change_voice(
+    rows: np.ndarray, deltas: int, amount: float, rng: np.random.Generator
+) -> np.ndarray:
+    """A random affine map of a recording's features, as speakers roughly differ by one.
+
+    Each coefficient gets a mix of the others, of about `amount` times its own deviation.
+    """
+    orders = rows.reshape(len(rows), deltas + 1, -1)
+    spread = orders[:, 0].std(axis=0) + 1e-3
+    size = len(spread)
+    mix = np.eye(size) + amount / size**0.5 * rng.standard_normal((size, size))
+    changed = orders.reshape(-1, size) @ (mix * spread / spread[:, None]).astype(np.float32)
+    changed[:: deltas + 1] += _VOICE_SHIFT * amount * spread * rng.standard_normal(size)
+    return changed.reshape(rows.shape)
+
+
+def _loudness(samples: np.ndarray, rate: int) -> float:
+    """The mean RMS of each 20 ms, weighted by itself so that silence counts little."""
+    size = rate // 50
+    frames = np.pad(samples, (0, size - len(samples) % size)).reshape(-1, size)
+    rms = np.sqrt(np.square(frames).mean(axis=1))
+    return float(rms @ rms / (rms.sum() + 1e-12))
+
+
+def _add_echo(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
+    from scipy.signal import oaconvolve
+
+    length = round(rng.uniform(0.2, 1) * _LONGEST_ECHO_SECONDS * rate)
+    response = rng.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (-rng.uniform(3, 15) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return oaconvolve(samples, response.astype(np.float32))[: len(samples)]
+
+
+def room_noise(length: int, rng: np.random.Generator) -> np.ndarray:
+    """Noise of unit RMS, of a random colour from white to brown."""
+    loop = _noise_loop(float(rng.choice(_NOISE_SLOPES)))
+    start = int(rng.integers(len(loop)))
+    return np.resize(
+        np.concatenate([loop[start : start + length], loop[: min(start, length)]]), length
+    )
+
+
+@cache
+def _noise_loop(slope: float) -> np.ndarray:
+    spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal(_NOISE_SAMPLES))
+    # The slope levels off at 1% of the band, or rumble below speech would hold all the power.
+    noise = np.fft.irfft(spectrum * (np.linspace(0, 1, len(spectrum)) + 0.01) ** (-slope / 2))
+    return (noise / noise.std()).astype(np.float32)

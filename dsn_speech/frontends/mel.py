@@ -1,0 +1,162 @@
+"""The front end: samples to MFCC or log-mel frames that gain, DC offset and silence barely move.
+
+Frame t is centred on (t + 1/2) hops, and n samples give max(1, round(n / hop)) frames.
+docs/models.md gives the method.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import FeatureSettings
+
+PRE_EMPHASIS = 0.97
+LOWEST_HZ = 60.0
+# The resampler passes 91% of the band; above that, features would depend on the file's rate.
+TOP_SHARE_OF_BAND = 0.9
+# Natural-log units of power.
+_NEPERS_PER_DB = math.log(10) / 10
+_FLOOR = 60 * _NEPERS_PER_DB
+_SPEECH_RANGE = 25 * _NEPERS_PER_DB
+_SPEECH_SOFTNESS = 3 * _NEPERS_PER_DB
+# Keeps the log of digital silence finite, far below the noise of 24-bit audio.
+_TINY = 1e-20
+_MEAN_SPEECH_SECONDS = 30.0
+_PEAK_REACH_SECONDS = 0.6
+_FRAMES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Take the mean from only so many `seconds` of speech, at `place` (0 to 1) in the recording.
+
+    Training copies use it to imitate a recording of a word or two, whose mean is a poor one.
+    """
+
+    place: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """`mel` is (FFT bins, mels); `dct` is (mels, coefficients), the identity for filterbanks."""
+
+    settings: FeatureSettings
+    mel: Tensor
+    dct: Tensor
+
+    @classmethod
+    def design(cls, settings: FeatureSettings) -> "FrontEnd":
+        if settings.kind == "npy":
+            return cls(settings, torch.empty(0, 0), torch.empty(0, 0))
+        from librosa.filters import mel
+        from scipy.fft import dct
+
+        bank = mel(
+            sr=settings.sample_rate,
+            n_fft=settings.fft_size,
+            n_mels=settings.mels,
+            fmin=LOWEST_HZ,
+            fmax=TOP_SHARE_OF_BAND * settings.sample_rate / 2,
+            htk=True,
+            norm=None,
+        )
+        if not bank.any(axis=1).all():
+            raise DsnError("some mel bands hold no FFT bin. Lower features.mels.")
+        basis = np.eye(settings.mels)
+        if settings.kind == "mfcc":
+            basis = dct(basis, norm="ortho")[:, : settings.cepstra]
+        return cls(settings, *(torch.tensor(m).float().contiguous() for m in (bank.T, basis)))
+
+    def to(self, device: torch.device) -> "FrontEnd":
+        return FrontEnd(self.settings, self.mel.to(device), self.dct.to(device))
+
+    def __call__(self, blocks: Iterable[np.ndarray], excerpt: Excerpt | None = None) -> Tensor:
+        """(frames, values) from mono blocks at the front end's rate, however they are cut."""
+        orders = [self.log_mel(self.mel_power(blocks), excerpt) @ self.dct]
+        for _ in range(self.settings.deltas):
+            orders.append(delta(orders[-1]))
+        return torch.cat(orders, dim=1)
+
+    def mel_power(self, blocks: Iterable[np.ndarray]) -> Tensor:
+        size, hop = self.settings.window_size, self.settings.hop_size
+        window = torch.hamming_window(size, device=self.mel.device)
+        parts = []
+        for stretch in _whole_frames(blocks, size + 1, hop):
+            samples = torch.from_numpy(stretch).to(self.mel.device)
+            frames = (samples[1:] - PRE_EMPHASIS * samples[:-1]).unfold(0, size, hop)
+            frames = (frames - frames.mean(dim=1, keepdim=True)).mul_(window)
+            spectrum = torch.view_as_real(torch.fft.rfft(frames, self.settings.fft_size)).square_()
+            parts.append((spectrum[..., 0] + spectrum[..., 1]) @ self.mel)
+        return torch.cat(parts)
+
+    def log_mel(self, power: Tensor, excerpt: Excerpt | None = None) -> Tensor:
+        """Normalised log powers. Overwrites `power`, which is large for a long file."""
+        if self.settings.normalise == "none":
+            return power.add_(1e-10).log_()
+        energy, hop = (power.mean(dim=1) + _TINY).log(), self.settings.hop
+        if self.settings.normalise == "peak":
+            level = _nearby_peak(energy, round(_PEAK_REACH_SECONDS / hop))[:, None]
+            return power.add_((level - _FLOOR).exp()).log_().sub_(level)
+        # Weighting by amplitude lets any amount of silence leave the level where it was.
+        level = (energy / 2).softmax(dim=0) @ energy
+        speech = torch.sigmoid((energy - level + _SPEECH_RANGE) / _SPEECH_SOFTNESS)
+        if excerpt:
+            heard, length = speech.cumsum(dim=0), excerpt.seconds / hop
+            start = excerpt.place * (heard[-1] - length).clamp_min(0)
+            speech = speech * ((heard >= start) & (heard <= start + length))
+        log_power = power.add_((level - _FLOOR).exp()).log_()
+        return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / hop)
+
+
+def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator[np.ndarray]:
+    """Overlapping stretches that each hold a whole number of frames of `size` samples.
+
+    The edges repeat the first and last sample, since zeros would turn a DC offset into a click.
+    """
+    pending, seen, done = np.empty(0, np.float32), 0, 0
+    most = size + (_FRAMES_AT_ONCE - 1) * hop
+    for block in blocks:
+        if not seen and len(block):
+            pending = np.full((size - hop + 1) // 2, block[0], np.float32)
+        seen += len(block)
+        pending = np.concatenate([pending, block], dtype=np.float32)
+        while len(pending) > most + hop:
+            yield pending[:most]
+            pending, done = pending[_FRAMES_AT_ONCE * hop :], done + _FRAMES_AT_ONCE
+    needed = size + (max(1, (seen + hop // 2) // hop) - done - 1) * hop
+    tail = np.full(max(0, needed - len(pending)), pending[-1] if seen else 0, np.float32)
+    yield np.concatenate([pending, tail])[:needed]
+
+
+def _subtract_speech_mean(values: Tensor, speech: Tensor, span: float) -> Tensor:
+    """Subtract the mean of the nearest `span` frames of speech, however much silence parts them."""
+    step = 100
+    if len(values) <= span:
+        return values.sub_(speech @ values / speech.sum())
+    pieces = list(zip(values.split(step), speech.split(step), strict=True))
+    totals = torch.stack([torch.cat([w @ v, w.sum()[None]]) for v, w in pieces]).double()
+    totals = torch.cat([torch.zeros_like(totals[:1]), totals.cumsum(dim=0)])
+    heard = totals[:, -1].contiguous()
+    begin = (heard[:-1] - span / 2).minimum(heard[-1] - span).clamp_min(0)
+    first = (torch.searchsorted(heard, begin, right=True) - 1).clamp_min(0)
+    last = torch.searchsorted(heard, begin + span).clamp_max(len(pieces))
+    sums = totals[last] - totals[first]
+    for (piece, _), mean in zip(pieces, (sums[:, :-1] / sums[:, -1:]).float(), strict=True):
+        piece.sub_(mean)
+    return values
+
+
+def _nearby_peak(energy: Tensor, reach: int) -> Tensor:
+    return torch.max_pool1d(energy[None], 2 * reach + 1, stride=1, padding=reach)[0]
+
+
+def delta(values: Tensor) -> Tensor:
+    """The least-squares slope over five frames, with the edge frames repeated."""
+    padded = torch.cat([values[:1], values[:1], values, values[-1:], values[-1:]])
+    return (padded[4:] - padded[:-4]).mul_(2).add_(padded[3:-1]).sub_(padded[1:-3]).div_(10)

@@ -1,0 +1,40 @@
+"""Timed labels to frame targets. Label p with S states has the targets p*S to p*S + S - 1."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from dsn_speech.core.records import UNLABELLED, Segment, frame_at
+
+
+def frame_span(segment: Segment, hop: float, first: int, count: int) -> tuple[int, int]:
+    """The frames whose centres lie in `segment`, of `count` frames that begin at frame `first`."""
+    start, stop = (frame_at(time, hop) - first for time in (segment.start, segment.end))
+    return min(max(start, 0), count), min(max(stop, 0), count)
+
+
+@lru_cache(maxsize=256)
+def equal_states(frames: int, states: int) -> np.ndarray:
+    """Cut a phone into equal parts. Of three states, one frame takes the middle, two the ends."""
+    return (2 * np.arange(frames) + 1) * states // (2 * max(frames, 1))
+
+
+def frame_targets(
+    segments: Iterable[Segment],
+    numbers: Mapping[str, int],
+    states: int,
+    *,
+    hop: float,
+    first: int,
+    count: int,
+) -> np.ndarray:
+    """A target for each frame. Labels missing from `numbers` are left unlabelled."""
+    targets = np.full(count, UNLABELLED, np.int16)
+    for segment in segments:
+        if segment.label in numbers:
+            start, stop = frame_span(segment, hop, first, count)
+            targets[start:stop] = numbers[segment.label] * states + equal_states(
+                stop - start, states
+            )
+    return targets

@@ -1,0 +1,148 @@
+"""The one frame source that every trainer reads: unspliced rows, gathered in context per batch."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dsn_speech.core.cache_folder import writing_to_cache
+from dsn_speech.core.records import UNLABELLED
+from dsn_speech.core.runtime import free_device_memory
+
+# Shuffling goes by pages, a few million frames at a time, so that its memory is bounded and
+# a store larger than memory is read in long runs.
+_PAGE = 4096
+_PAGES_AT_ONCE = 512
+_GPU_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Table:
+    """One row for every `stride` frames. Utterance u has rows bounds[u] to bounds[u + 1]."""
+
+    rows: Tensor
+    bounds: Tensor
+    stride: int = 1
+
+    def gather(
+        self, utterance: Tensor, time: Tensor, offsets: Tensor, out: Tensor | None = None
+    ) -> Tensor:
+        """Rows at time + offsets, clamped to the utterance, as (frames, offsets x values)."""
+        place = time[:, None] + offsets
+        if self.stride > 1:
+            place = place.div_(self.stride, rounding_mode="floor")
+        first, last = self.bounds[utterance, None], self.bounds[utterance + 1, None] - 1
+        index = place.add_(first).clamp_(first, last).view(-1)
+        return torch.index_select(self.rows, 0, index, out=out).view(len(time), -1)
+
+
+@dataclass
+class Frames:
+    """Utterances end to end. A plain matrix is one utterance, read without context.
+
+    `estimates` holds what frozen blocks pass upward, by block number. They go to mapped
+    files in `scratch` if it is set. `copies` says how many versions of the same speech the
+    store holds, so that an epoch can mean one pass over the speech.
+    """
+
+    features: Table
+    targets: Tensor
+    copies: int = 1
+    scratch: Path | None = None
+    estimates: dict[int, Table] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, rows: Tensor, lengths: Sequence[int] | None = None, targets: Tensor | None = None
+    ) -> "Frames":
+        bounds = torch.tensor([0, *([len(rows)] if lengths is None else lengths)]).cumsum(dim=0)
+        if targets is None:
+            targets = torch.full((len(rows),), UNLABELLED, dtype=torch.int16)
+        return cls(Table(rows, bounds.to(rows.device)), targets.to(rows.device))
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def device(self) -> torch.device:
+        return self.targets.device
+
+    @property
+    def lengths(self) -> list[int]:
+        return self.features.bounds.diff().tolist()
+
+    def labelled(self) -> int:
+        return sum(int((part != UNLABELLED).sum()) for part in self.targets.split(1 << 20))
+
+    def working_copy(self, device: torch.device, estimates: float = 0) -> "Frames":
+        """The same frames with no estimates yet, moved to a GPU if they fit there with ease.
+
+        They must fit together with the `estimates` values a frame that will be stored beside them.
+        """
+        rows, bounds = self.features.rows, self.features.bounds
+        needed = rows.nbytes + self.targets.nbytes + 4 * estimates * len(self)
+        if device.type != "cpu" and needed > _GPU_SHARE * free_device_memory(device):
+            device = self.device
+        features = Table(rows.to(device), bounds.to(device))
+        return replace(self, features=features, targets=self.targets.to(device), estimates={})
+
+    def part(self, first: int, last: int) -> "Frames":
+        """Utterances first to last, exclusive, sharing this store's memory."""
+        bounds = self.features.bounds[first : last + 1]
+        span = slice(int(bounds[0]), int(bounds[-1]))
+        return Frames(Table(self.features.rows[span], bounds - bounds[0]), self.targets[span])
+
+    def locate(self, index: Tensor, bounds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The utterance of each row, and its place within that utterance."""
+        bounds = self.features.bounds if bounds is None else bounds
+        utterance = torch.searchsorted(bounds, index, right=True) - 1
+        return utterance, index - bounds[utterance]
+
+    def new_table(self, width: int, stride: int) -> Table:
+        counts = (self.features.bounds.diff() + stride - 1) // stride
+        bounds = torch.cat([counts.new_zeros(1), counts.cumsum(dim=0)])
+        shape = (int(bounds[-1]), width)
+        if self.scratch is None or self.device.type != "cpu":
+            return Table(torch.empty(shape, device=self.device), bounds, stride)
+        with writing_to_cache(self.scratch), tempfile.TemporaryFile(dir=self.scratch) as file:
+            # Real zeros, not a hole: a full disk must be an error here, not a crash later.
+            for size in np.diff([*range(0, shape[0], 1 << 16), shape[0]]):
+                file.write(bytes(4 * width * size))
+            file.flush()
+            mapped = np.memmap(file, dtype=np.float32, mode="r+", shape=shape)
+        return Table(torch.from_numpy(mapped), bounds, stride)
+
+    def thinned(self, table: Table, stride: int) -> Table:
+        """Every `stride`th row of each utterance, from a table with a row for every frame."""
+        thin = self.new_table(table.rows.shape[1], stride)
+        utterance, place = self.locate(
+            torch.arange(len(thin.rows), device=self.device), thin.bounds
+        )
+        torch.index_select(table.rows, 0, table.bounds[utterance] + place * stride, out=thin.rows)
+        return thin
+
+    def chunks(self, size: int) -> Iterator[Tensor]:
+        """Every labelled frame once, in order, at most `size` at a time."""
+        for start in range(0, len(self), _PAGE * _PAGES_AT_ONCE):
+            targets = self.targets[start : start + _PAGE * _PAGES_AT_ONCE]
+            if len(index := (targets != UNLABELLED).nonzero().view(-1)):
+                yield from index.add_(start).split(size)
+
+    def batches(self, size: int, generator: torch.Generator) -> Iterator[Tensor]:
+        """Shuffled labelled frames without end, exactly `size` at a time."""
+        pending = torch.empty(0, dtype=torch.long, device=self.device)
+        pages = -(-len(self) // _PAGE)
+        while True:
+            order = torch.randperm(pages, generator=generator)
+            for group in order.tensor_split(-(-pages // _PAGES_AT_ONCE)):
+                index = (group[:, None] * _PAGE + torch.arange(min(_PAGE, len(self)))).view(-1)
+                index = index[index < len(self)]
+                index = index[torch.randperm(len(index), generator=generator)].to(self.device)
+                pending = torch.cat([pending, index[self.targets[index] != UNLABELLED]])
+                whole = len(pending) // size * size
+                yield from (pending[start : start + size] for start in range(0, whole, size))
+                pending = pending[whole:]

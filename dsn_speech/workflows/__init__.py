@@ -1,0 +1,1 @@
+"""What each command and public function does, with typed results."""

@@ -1,0 +1,1 @@
+"""`classify` and `align` on files: finding the recordings, and writing their labels."""

@@ -1,0 +1,121 @@
+"""Plots, as PNG bytes. Users' labels are drawn as plain text, never as TeX."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dsn_speech.core.records import Segment
+from dsn_speech.tasks.scoring import METRICS
+from dsn_speech.workflows.report.tables import metrics_of, model_name
+
+_MOST_POSTERIOR_ROWS = 30
+_BLUE, _ORANGE = "#1f5fa8", "#d9730d"
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
+
+
+def _axes(xlabel: str, ylabel: str, width: float = 4.4) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width, 3.3), layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def error_by_block(blocks: Sequence[Mapping[str, float]]) -> bytes:
+    figure, axes = _axes("Block", "Frame error, %")
+    numbers = range(1, len(blocks) + 1)
+    for name, colour in (("train", _BLUE), ("dev", _ORANGE)):
+        axes.plot(
+            numbers, [block[f"{name}_error"] for block in blocks], "o-", color=colour, label=name
+        )
+    axes.set_xticks(numbers)
+    axes.legend(frameon=False)
+    return _png(figure)
+
+
+def calibration_plot(bins: Sequence[Sequence[float]]) -> bytes:
+    figure, axes = _axes("Stated probability", "Share that is right")
+    axes.plot([0, 1], [0, 1], ":", color="grey")
+    axes.plot(*np.transpose(bins), "o-", color=_BLUE)
+    return _png(figure)
+
+
+def error_against_time(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    metric = metrics_of(rows[0])[-1]
+    figure, axes = _axes("Training seconds", f"{METRICS[metric]}, %", width=6.5)
+    for row in rows:
+        point = row["train_seconds"], row[metric]
+        axes.errorbar(
+            *point, yerr=row[f"{metric}_sd"], fmt="o", label=model_name(row["model"], row["base"])
+        )
+    axes.set_xlim(left=0)
+    figure.legend(loc="outside right center", frameon=False)
+    return _png(figure)
+
+
+def spectrogram(
+    log_mel: np.ndarray,
+    centres: np.ndarray,
+    posteriors: np.ndarray,
+    labels: Sequence[str],
+    segments: Sequence[Segment],
+    hop: float,
+) -> bytes:
+    """`log_mel` is (frames, bands), with the bands' `centres` in Hz. Likely labels get a row."""
+    seconds = len(log_mel) * hop
+    likely = np.argsort(-posteriors.max(axis=0), kind="stable")[:_MOST_POSTERIOR_ROWS]
+    likely = likely[: max(2, int((posteriors.max(axis=0) > 0.3).sum()))]
+    likely = likely[np.argsort(posteriors[:, likely].argmax(axis=0), kind="stable")]
+    heights = [2.2, 0.35, 0.4 + 0.14 * len(likely)]
+    figure = Figure(
+        figsize=(np.clip(3.2 * seconds, 8, 60), sum(heights) + 0.7), layout="constrained"
+    )
+    top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=heights)
+    top.imshow(
+        log_mel.T,
+        origin="lower",
+        aspect="auto",
+        cmap="Greys",
+        extent=(0, seconds, 0, log_mel.shape[1]),
+        vmin=log_mel.max() - 14,
+    )
+    ticks = np.array([250, 500, 1000, 2000, 4000])
+    top.set_yticks(np.interp(ticks, centres, np.arange(len(centres)) + 0.5), ticks)
+    top.set_ylabel("Hz")
+    shown = [s for s in segments if s.start < seconds]
+    edges = sorted({time for s in shown for time in (s.start, s.end)})
+    for axes in (top, middle):
+        axes.vlines(edges, 0, 1, transform=axes.get_xaxis_transform(), color=_ORANGE, linewidth=0.7)
+    for s in shown:
+        middle.text(
+            (s.start + min(s.end, seconds)) / 2,
+            0.5,
+            s.label,
+            ha="center",
+            va="center",
+            size=8,
+            parse_math=False,
+        )
+    middle.set(yticks=[], ylim=(0, 1))
+    bottom.imshow(
+        posteriors[:, likely].T,
+        aspect="auto",
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        interpolation="nearest",
+        extent=(0, seconds, len(likely) - 0.5, -0.5),
+    )
+    bottom.set_yticks(range(len(likely)), [labels[k] for k in likely], size=8, parse_math=False)
+    bottom.set(xlabel="Seconds", ylabel="Posterior", xlim=(0, seconds))
+    return _png(figure)

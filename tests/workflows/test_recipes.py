@@ -1,0 +1,62 @@
+import pytest
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import preset
+from dsn_speech.workflows.recipes import bundled_recipes, load_recipe
+
+
+@pytest.fixture
+def written(tmp_path):
+    def load(text, *overrides, encoding="utf-8"):
+        (tmp_path / "r.toml").write_bytes(text.encode(encoding))
+        return load_recipe(str(tmp_path / "r.toml"), overrides)
+
+    return load
+
+
+@pytest.mark.parametrize("name", bundled_recipes())
+def test_a_resolved_recipe_loads_to_itself(name, written):
+    recipe = load_recipe(name)
+    assert recipe.description
+    assert written(recipe.to_toml()).to_toml() == recipe.to_toml()
+
+
+def test_case_line_ends_and_a_bom_do_not_matter(written):
+    clean = written('[model]\npreset = "paper"\nwidth = [64]\n')
+    assert written('[Model]\r\nPreset = "Paper"\r\nWIDTH = 64\r\n', encoding="utf-8-sig") == clean
+    assert clean.model == preset("paper", width=(64,))
+
+
+def test_changing_the_preset_leaves_the_files_model_behind(written):
+    text = "[model]\nwidth = 77\n[presets.paper]\niterations = 3\n"
+    recipe = written(text, "model.preset=paper", "model.ridge=2")
+    assert recipe.model == preset("paper", iterations=3, ridge=2.0)
+    assert recipe.using("tuned").model.width == (77,)
+    assert written(text, "presets.dbn.layers=2").using("dbn").model == preset("dbn", layers=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "override", "message"),
+    [
+        (
+            "[model]\n\nwidht = 3",
+            "seed=0",
+            r"r.toml:3: unknown key 'model.widht'. Did you mean 'model.width'\?",
+        ),
+        ("", "blocks=3", r"--set: unknown key 'blocks'. Did you mean 'model.blocks'\?"),
+        (
+            "[model]\nwidth = 10000000",
+            "seed=0",
+            r"r.toml:2: in \[model\], width is .* Give from 2 to 65536",
+        ),
+        ("[model]\nlearning_rate = 0,1", "seed=0", "r.toml:2: is not TOML.*a point in decimals"),
+        ("", "model.learning_rate=nan", "learning_rate is nan"),
+        ("", "model.hidden=tanh", "model.hidden is 'tanh'.*'relu'"),
+        ("", "model.preset=papr", "Did you mean 'paper'"),
+        ("model = 3", "seed=0", "where a table belongs"),
+        ("", "model.width", "has no value"),
+    ],
+)
+def test_a_mistake_is_named_with_its_cure(written, text, override, message):
+    with pytest.raises(DsnError, match=message):
+        written(text, override)
