@@ -7,8 +7,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from dsn_speech.tasks.clips import ClipTask
-from dsn_speech.tasks.speech_finder import find_speech, level_meter
+from dsn_speech.corpora.clips import class_of
+from dsn_speech.formats.audio import Waveform
+from dsn_speech.frontends.mel import plain_log_mel
+from dsn_speech.tasks.clips.speech_finder import find_speech
+from dsn_speech.tasks.clips.training import ClipTraining
 
 PARTS = 8
 
@@ -22,24 +25,26 @@ def pooled(rows: np.ndarray, spans: Sequence[tuple[float, float]], hop: float) -
     )
 
 
-def pooled_audio(task: ClipTask, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-    front_end, hop = task.speech.front_end, task.speech.front_end.settings.hop
-    meter = level_meter(front_end.settings)
-    return [
-        pooled(front_end([x]).numpy(), find_speech(meter([x]).numpy(), hop), hop) for x in clips
-    ]
+def pooled_audio(task: ClipTraining, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+    front_end = task.dataset.front_end
+    levels = plain_log_mel(front_end.settings)
+    vectors = []
+    for samples in clips:
+        features = front_end.analyse(Waveform(samples, front_end.settings.sample_rate)).features
+        speech = find_speech(levels([samples]).numpy(), front_end.hop)
+        vectors.append(pooled(features.numpy(), speech, front_end.hop))
+    return vectors
 
 
-def examples(task: ClipTask, split: str) -> tuple[Sequence[np.ndarray], Sequence[str]]:
+def examples(task: ClipTraining, split: str) -> tuple[Sequence[np.ndarray], Sequence[str]]:
     """The same features, perturbed copies and background clips that the networks get."""
-    featured = task.speech.sets[split]
-    clips = featured.frames.features.rows.split(featured.frames.lengths)
+    features = task.dataset.sets[split]
     vectors = [
-        pooled(rows.numpy(), [(s.start, s.end) for s in spoken], featured.hop)
-        for rows, spoken in zip(clips, task.speech_in(featured), strict=True)
+        pooled(rows.numpy(), [(s.start, s.end) for s in spoken], features.hop)
+        for rows, spoken in zip(features.by_example(), task.speech_in(features), strict=True)
     ]
-    return vectors, [take.utterance.segments[0].label for take in featured.takes]
+    return vectors, [class_of(example.utterance) for example in features.examples]
 
 
-def fit_svc(task: ClipTask) -> Pipeline:
+def fit_svc(task: ClipTraining) -> Pipeline:
     return make_pipeline(StandardScaler(), SVC(C=10, cache_size=1000)).fit(*examples(task, "train"))

@@ -6,6 +6,7 @@ stack on.
 """
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,28 +18,31 @@ from measuring import data_root
 
 from dsn_speech.core.records import Utterance
 from dsn_speech.core.runtime import choose_runtime
-from dsn_speech.core.settings import CorpusSettings, FeatureSettings
-from dsn_speech.corpora.layouts import read_corpus
+from dsn_speech.core.settings import CorpusSettings, Recipe
+from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.formats.audio import read_samples
 from dsn_speech.frontends.augmentation import room_noise
-from dsn_speech.tasks.clips import ClipTask
+from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.workflows.classifier import Classifier
-from dsn_speech.workflows.experiment import set_up
-from dsn_speech.workflows.recipes import Recipe, load_recipe
+from dsn_speech.workflows.experiment import Experiment
+from dsn_speech.workflows.recipes import Overrides, load_recipe
+from dsn_speech.workflows.results import RunRecord
 from dsn_speech.workflows.train import choose_recipe
 
 RATE = 16000
 DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 
 
-def train_all(recipe: Recipe, corpus: Path) -> tuple[ClipTask, dict[str, tuple[Classifier, dict]]]:
-    shared, trained = set_up(recipe, corpus, choose_runtime()), {}
+def train_all(
+    recipe: Recipe, corpus: Path
+) -> tuple[ClipTraining, dict[str, tuple[Classifier, RunRecord]]]:
+    shared, trained = Experiment.set_up(recipe, corpus, choose_runtime()), {}
     for name in ("tuned", "dbn"):
         experiment = replace(shared, recipe=recipe.using(name))
         model, _, results = experiment.conclude(experiment.train())
         trained[name] = Classifier(model), results
-    assert isinstance(shared.task, ClipTask)
-    return shared.task, trained
+    assert isinstance(shared.training, ClipTraining)
+    return shared.training, trained
 
 
 def commands(data: Path, background: str = "") -> None:
@@ -48,29 +52,32 @@ def commands(data: Path, background: str = "") -> None:
     print(f"speech-commands, SVC: {fit_svc(task).score(*examples(task, 'test')):.1%}")
     for name, (classifier, results) in trained.items():
         calibration = {
-            key: round(value, 3) for key, value in results["calibration"].items() if key != "bins"
+            key: round(value, 3)
+            for key, value in (results.calibration or {}).items()
+            if key != "bins"
         }
         print(
-            f"speech-commands, {name}: {100 - results['clip_error']:.1f}% in "
-            f"{results['train_seconds']:.0f} s; calibration {calibration}"
+            f"speech-commands, {name}: {results.accuracy:.1f}% in "
+            f"{results.train_seconds:.0f} s; calibration {calibration}"
         )
         found = recall_at_ten_false_alarms(
-            classifier, task.speech.corpus, data / "librispeech-phones"
+            classifier, task.dataset.corpus, data / "librispeech-phones"
         )
         print(f"keyword search, {name}: {found}", flush=True)
 
 
 def fsdd(data: Path) -> None:
+    changes: Sequence[Overrides]
     for title, changes in (
-        ("official split", [f"seed={n}" for n in range(3)]),
-        ("unseen speaker", [f"corpus.test_speakers={name}" for name in DIGIT_SPEAKERS]),
+        ("official split", [{"seed": n} for n in range(3)]),
+        ("unseen speaker", [{"corpus.test_speakers": name} for name in DIGIT_SPEAKERS]),
     ):
         accuracies = []
         for change in changes:
-            task, trained = train_all(load_recipe("fsdd", [change]), data / "fsdd")
+            task, trained = train_all(load_recipe("fsdd", change), data / "fsdd")
             svc = 100 * fit_svc(task).score(*examples(task, "test"))
             accuracies.append(
-                [*(100 - results["clip_error"] for _, results in trained.values()), svc]
+                [*(100 - results.metrics["clip_error"] for _, results in trained.values()), svc]
             )
         for name, own in zip(("tuned", "dbn", "SVC"), np.transpose(accuracies), strict=True):
             print(
@@ -92,7 +99,7 @@ def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
 
 def few(data: Path, split: str, base: str) -> None:
     source, rng = (
-        read_corpus(data / "speech-commands", CorpusSettings(), FeatureSettings()),
+        read_corpus(data / "speech-commands", CorpusSettings()),
         np.random.default_rng(0),
     )
     words = [label for label in source.label_counts() if not label.startswith("_")]

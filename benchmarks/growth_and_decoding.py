@@ -12,7 +12,7 @@ import soundfile
 from measuring import best_seconds, command
 
 from dsn_speech.core.records import Segment, Source
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats import audio
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 

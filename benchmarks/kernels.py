@@ -11,10 +11,10 @@ import torch
 from measuring import best_seconds
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import preset
 from dsn_speech.core.progress import QUIET
 from dsn_speech.core.runtime import Runtime, choose_runtime
-from dsn_speech.core.settings import preset
-from dsn_speech.networks.inputs import FEATURES, View
+from dsn_speech.networks.dsn import FEATURES, View
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
@@ -49,17 +49,17 @@ def training_step(width: int, batch: int, runtime: Runtime) -> None:
         torch.randn(FRAMES, VALUES), [1000] * (FRAMES // 1000), torch.randint(STATES, (FRAMES,))
     )
     frames = frames.working_copy(runtime.device)
-    frames.estimates[0] = frames.new_table(PHONES, settings.lower_stride)
+    frames.estimates[0] = frames.new_table(PHONES, settings.stacking.lower_stride)
     frames.estimates[0].rows.normal_()
     views = tuple(
         View(source, offsets, torch.zeros(size), torch.ones(size))
         for source, offsets, size in (
-            (FEATURES, settings.context, VALUES),
-            (0, settings.lower_context, PHONES),
+            (FEATURES, settings.block.context, VALUES),
+            (0, settings.stacking.lower_context, PHONES),
         )
     )
     job = Job(frames, views, STATES, settings, 0, 0, runtime, QUIET)
-    (steps, size), inputs = job.plan(settings.epochs[0]), job.n_inputs
+    (steps, size), inputs = job.plan(settings.minibatch.epochs[0]), job.n_inputs
     operations = steps * size * (4 * inputs * width + 6 * width * STATES)
     share_of_limit(
         f"training step, {width} units, batch {size}",

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from trials import dev_trials
 
-from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.experiment import Experiment
 from dsn_speech.workflows.recipes import load_recipe
 
 # Each row adds its change to all those above it.
@@ -32,16 +32,18 @@ FAMILY = {
     "kernel": "preset=kernel width=1024 blocks=3",
     "sigmoid, as large as the kernel": "preset=paper width=1024 blocks=3 iterations=2",
 }
-TENTH = "corpus.train_share=0.1 labels.state_labels=thirds"
+TENTH = {"corpus.train_share": 0.1, "labels.state_labels": "thirds"}
 
 
 def ridge_on_x(corpus: Path) -> float:
     """The dev frame state error of ridge regression on the same 11 frames."""
-    recipe = load_recipe("librispeech-paper", TENTH.split())
-    data, sets = set_up(recipe, corpus).task.data, []
+    recipe = load_recipe("librispeech-paper", TENTH)
+    data, sets = Experiment.set_up(recipe, corpus).training.data, []
     for frames in filter(None, (data.train, data.dev)):
         index = torch.cat([*frames.chunks(len(frames))])
-        rows = frames.features.gather(*frames.locate(index), torch.tensor(recipe.model.context))
+        rows = frames.features.gather(
+            *frames.features.locate(index), torch.tensor(recipe.model.block.context)
+        )
         sets.append((rows.double().numpy(), frames.targets[index].numpy()))
     return 100 - 100 * make_pipeline(StandardScaler(), RidgeClassifier()).fit(*sets[0]).score(
         *sets[1]
@@ -64,8 +66,8 @@ def main() -> None:
     )
     for name, r in zip(variants, results, strict=True):
         print(
-            f"| {name} | {r['parameters']:,} | {r['by_block']} | {r['frame_phone_error']:.1f} | "
-            f"{r['phone_error_rate']:.1f} |",
+            f"| {name} | {r.parameters:,} | {r.by_block} | {r.dev.frame_phone_error:.1f} | "
+            f"{r.dev.phone_error_rate:.1f} |",
             flush=True,
         )
 

@@ -12,15 +12,10 @@ import numpy as np
 import soundfile
 from measuring import data_root
 
+from dsn_speech import evaluate, train
 from dsn_speech.core.records import Segment
-from dsn_speech.core.runtime import choose_runtime
-from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.model.file import load_model
-from dsn_speech.workflows.evaluate import evaluate
-from dsn_speech.workflows.experiment import run
-from dsn_speech.workflows.train import choose_recipe
 
 HELD_OUT, JOINED = 40, 180
 
@@ -64,12 +59,11 @@ def main() -> None:
         held = copied(wavs[-HELD_OUT:], root / "held")
 
         def report(name: str, corpus: Path, base: str | None) -> None:
-            recipe, _ = choose_recipe(corpus, CorpusSettings(), base)
-            run(recipe, corpus, root / "run", choose_runtime(), overwrite=True)
-            scores = evaluate(load_model(root / "run"), held, CorpusSettings())
+            result = train(corpus, root / "run", base=base, overwrite=True, progress=False)
+            scores = evaluate(held, result.model, progress=False)
             print(
-                f"{name}: phone error rate {scores['phone_error_rate']:.1f}, "
-                f"frame phone error {scores['frame_phone_error']:.1f}",
+                f"{name}: phone error rate {scores.phone_error_rate:.1f}, "
+                f"frame phone error {scores.frame_phone_error:.1f}",
                 flush=True,
             )
 
@@ -78,7 +72,7 @@ def main() -> None:
             corpus = copied(
                 wavs[: int(np.searchsorted(elapsed, 60 * minutes)) + 1], root / str(minutes)
             )
-            report(f"{minutes} minutes from scratch", corpus, "")
+            report(f"{minutes} minutes from scratch", corpus, "none")
             report(f"{minutes} minutes from english", corpus, "english")
         if "joined" in args.parts:
             report(

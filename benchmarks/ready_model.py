@@ -14,8 +14,8 @@ from measuring import data_root
 from sphinx_phones import recognise
 
 from dsn_speech.core.phone_sets import to_cmu
-from dsn_speech.core.settings import AugmentSettings, CorpusSettings, FeatureSettings
-from dsn_speech.corpora.layouts import read_corpus
+from dsn_speech.core.settings import AugmentSettings, CorpusSettings
+from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.frontends.augmentation import perturb
 from dsn_speech.tasks.scoring import edit_distance
 from dsn_speech.workflows.classifier import Classifier, load
@@ -59,9 +59,7 @@ def rate_of(pairs: list[tuple[list[str], list[str]]]) -> str:
 
 
 def steadiness(model: Classifier, data: Path) -> None:
-    dev = read_corpus(
-        data / "librispeech-phones/dev", CorpusSettings(), FeatureSettings()
-    ).utterances
+    dev = read_corpus(data / "librispeech-phones/dev", CorpusSettings()).utterances
     audio = [soundfile.read(u.source.path, dtype="float32")[0] * 0.9 for u in dev]
     rough = (perturb(x, RATE, ROUGH, np.random.default_rng(n)) for n, x in enumerate(audio))
     for name, versions in (("dev", audio), ("perturbed dev", rough)):
@@ -72,28 +70,28 @@ def steadiness(model: Classifier, data: Path) -> None:
         print(f"phone error rate on {name}: {rate_of(pairs)}")
     with tempfile.TemporaryDirectory() as folder:
 
-        def heard(file: str, rate: int, change: Callable, options: dict) -> list[list[str]]:
+        def recognised(file: str, rate: int, change: Callable, options: dict) -> list[list[str]]:
             found = []
             for samples in audio[::4]:
                 soundfile.write(Path(folder, file), change(samples), rate, **options)
                 found.append(phones(model, Path(folder, file)))
             return found
 
-        plain = heard("a.wav", RATE, lambda x: x, {})
+        plain = recognised("a.wav", RATE, lambda x: x, {})
         for name, change in CHANGES.items():
-            print(
-                f"{name}: {rate_of(list(zip(plain, heard(*change), strict=True)))} of phones change"
-            )
+            pairs = list(zip(plain, recognised(*change), strict=True))
+            print(f"{name}: {rate_of(pairs)} of phones change")
 
 
 def on_timit(model: Classifier, data: Path, peers: list[str]) -> None:
-    results = evaluate(model.model, data / "timit-sample", CorpusSettings())
+    results = evaluate(data / "timit-sample", model, progress=False)
     print(
-        f"ours on the TIMIT sample: {results['phone_error_rate']:.1f}%, "
-        f"boundaries {results['boundaries']}"
+        f"ours on the TIMIT sample: {results.phone_error_rate:.1f}%, "
+        f"boundaries {results.boundaries}"
     )
-    print(f"calibration error {results['calibration']['error']:.1f}%")
-    utterances = read_corpus(data / "timit-sample", CorpusSettings(), FeatureSettings()).utterances
+    if results.calibration:
+        print(f"calibration error {results.calibration['error']:.1f}%")
+    utterances = read_corpus(data / "timit-sample", CorpusSettings()).utterances
     references = [[s.label for s in to_cmu(u.segments)] for u in utterances]
     for mode in peers:
         found = recognise((u.source.path for u in utterances), slow=mode == "slow")

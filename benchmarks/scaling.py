@@ -16,24 +16,22 @@ from measuring import data_root
 from dsn_speech.core.runtime import choose_runtime
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import grow
-from dsn_speech.workflows.experiment import set_up
+from dsn_speech.workflows.experiment import Experiment
 from dsn_speech.workflows.recipes import load_recipe
 
 # A small stack, so that what grows with the frames is not hidden behind the products.
-SMALL = [
-    "model.blocks=2",
-    "model.width=128",
-    "model.epochs=0.25",
-    "augment.copies=0",
-    "labels.state_labels=thirds",
-]
+SMALL = {
+    "model": {"blocks": 2, "width": 128, "epochs": 0.25},
+    "augment.copies": 0,
+    "labels.state_labels": "thirds",
+}
 
 
 def train(corpus: Path, times: int) -> tuple[float, float]:
     """Seconds, and the peak megabytes that are not mapped from a file."""
     runtime = choose_runtime("cpu")
-    experiment = set_up(load_recipe("librispeech", SMALL), corpus, runtime)
-    data, peak, process = experiment.task.data, [0], psutil.Process()
+    experiment = Experiment.set_up(load_recipe("librispeech", SMALL), corpus, runtime)
+    data, peak, process = experiment.training.data, [0], psutil.Process()
     rows = data.train.features.rows.numpy()
 
     def watch() -> None:

@@ -33,13 +33,13 @@ def main() -> None:
         "librispeech",
         corpus,
         (f"preset={name} {variant}" for name, variant in trials),
-        "augment.copies=0",
+        {"augment.copies": 0},
     )
     rows = []
     for (name, variant), result in zip(trials, results, strict=True):
-        rows.append((name, result["seconds"], result["phone_error_rate"]))
+        rows.append((name, result.seconds, result.dev.metrics["phone_error_rate"]))
         print(
-            f"{name} {variant}: {rows[-1][2]:.2f}% in {rows[-1][1]:.1f} s, {result['precision']}",
+            f"{name} {variant}: {rows[-1][2]:.2f}% in {rows[-1][1]:.1f} s, {result.precision}",
             flush=True,
         )
     for peer, target in TARGETS.items():

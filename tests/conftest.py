@@ -29,16 +29,18 @@ def cli(capsys, monkeypatch, tmp_path):
     return call
 
 
-def _trained(folder, corpus, *changes):
-    from support import SMALL
+def _trained(folder, corpus, changes):
+    from support import SMALL_VALUES
 
-    from dsn_speech.core.settings import CorpusSettings
-    from dsn_speech.workflows.experiment import run
-    from dsn_speech.workflows.train import choose_recipe
+    from dsn_speech import train
 
-    recipe, _ = choose_recipe(corpus, CorpusSettings(), "", [*SMALL, *changes])
-    _, results = run(recipe, corpus, folder / "run")
-    return SimpleNamespace(corpus=corpus, folder=folder / "run", results=results)
+    overrides = SMALL_VALUES | changes
+    result = train(
+        corpus, folder / "run", base="none", overrides=overrides, device="cpu", progress=False
+    )
+    return SimpleNamespace(
+        corpus=corpus, folder=result.folder, result=result, results=result.as_dict()
+    )
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +50,7 @@ def phones(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("phones")
     corpus = phone_corpus(folder / "corpus", splits=["train"] * 3 + ["dev", "test"])
-    return _trained(folder, corpus, "augment.copies=1", "augment.padding=0.5")
+    return _trained(folder, corpus, {"augment.copies": 1, "augment.padding": 0.5})
 
 
 @pytest.fixture(scope="session")
@@ -57,4 +59,6 @@ def clips(tmp_path_factory):
     from support import clip_corpus
 
     folder = tmp_path_factory.mktemp("clips")
-    return _trained(folder, clip_corpus(folder / "corpus"), "augment.copies=2", "model.epochs=8")
+    return _trained(
+        folder, clip_corpus(folder / "corpus"), {"augment.copies": 2, "model.epochs": 8}
+    )

@@ -1,10 +1,11 @@
 """Helpers for tests of the numerical core, which need only torch."""
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from dsn_speech.core.progress import QUIET
-from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.inputs import FEATURES, View
+from dsn_speech.core.runtime import CPU, Runtime
+from dsn_speech.networks.dsn import FEATURES, View
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 
@@ -21,3 +22,12 @@ def plain_job(frames, settings, dtype=torch.float64, n_outputs=3):
     width = frames.features.rows.shape[1]
     views = (View(FEATURES, (0,), torch.zeros(width), torch.ones(width)),)
     return Job(frames, views, n_outputs, settings, 0, 0, Runtime(frames.device, dtype), QUIET)
+
+
+def log_posteriors(network, frames, runtime=CPU):
+    """(frames, outputs), from one pass over all the utterances, with no windows."""
+    padded = pad_sequence(frames.utterances(), batch_first=True).to(runtime.device)
+    lengths = torch.tensor(frames.lengths, device=runtime.device)
+    logits = network.to(runtime).forward(padded, lengths).cpu()
+    own = [rows[:length] for rows, length in zip(logits, frames.lengths, strict=True)]
+    return torch.cat(own).log_softmax(dim=1)

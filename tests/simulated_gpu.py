@@ -67,16 +67,18 @@ def run(operation, *args, **kwargs):
 
 
 library = torch.library.Library("aten", "IMPL")
-for factory in (aten.empty.memory_format, aten.empty_strided.default):
+FACTORIES = (
+    aten.empty.memory_format,
+    aten.empty_strided.default,
+    aten.arange.default,
+    aten.arange.start,
+    aten.arange.start_step,
+)
+for factory in FACTORIES:
     library.impl(factory, lambda *a, _f=factory, **k: run(_f, *a, **k), "PrivateUse1")
 library.impl(
     aten._copy_from.default,
     lambda source, target, *_: run(aten.copy_.default, target, source),
-    "PrivateUse1",
-)
-library.impl(
-    aten.arange.start_out,
-    lambda *a, out: run(aten.arange.start_out, *a, out=out),
     "PrivateUse1",
 )
 

@@ -8,9 +8,8 @@ import pytest
 import soundfile
 
 from dsn_speech.core.records import Segment
-from dsn_speech.core.settings import CorpusSettings, FeatureSettings
-from dsn_speech.corpora.layouts import read_corpus
-from dsn_speech.corpora.survey import prepare
+from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 
@@ -18,7 +17,13 @@ ROOT = Path(__file__).parents[1]
 RATE = 16000
 CHORDS = {"a": (700, 1200), "i": (300, 2300), "S": (2800, 3300), "s": (3600, 5200), "ʊ": (400, 900)}
 WORDS = {"up": "aiS", "down": "Sia", "go": "ʊsʊ"}
-SMALL = ["model.width=32", "model.blocks=2", "model.epochs=3", "model.precision=float32"]
+SMALL_VALUES = {
+    "model.width": 32,
+    "model.blocks": 2,
+    "model.epochs": 3,
+    "model.precision": "float32",
+}
+SMALL = [f"{key}={value}" for key, value in SMALL_VALUES.items()]
 
 
 def shared(name, kind="data"):
@@ -29,13 +34,13 @@ def shared(name, kind="data"):
 
 
 def read(root, **settings):
-    return read_corpus(root, CorpusSettings(**settings), FeatureSettings())
+    return read_corpus(root, CorpusSettings(**settings))
 
 
 def prepared(root, **settings):
     corpus = read(root, **settings)
-    prepare(corpus, CorpusSettings(**settings), guard=1.0)
-    return corpus
+    corpus.raise_first_problem()
+    return corpus.with_splits(CorpusSettings(**settings), guard=1.0)
 
 
 def write_grid(path, tiers, end, start=0):

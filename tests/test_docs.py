@@ -3,13 +3,15 @@
 import re
 import shlex
 import shutil
-from dataclasses import fields, is_dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import ROOT, SMALL, clip_corpus, phone_corpus, sets, word_clip, write_audio
 
-from dsn_speech.workflows.recipes import Recipe, bundled_recipes
+import dsn_speech
+from dsn_speech.core.settings import Recipe
+from dsn_speech.workflows.bundled import bundled_recipes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -29,6 +31,17 @@ def users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def what_it_shows(words):
+    """A pattern for what a command must print."""
+    if words[0] in ("run", "train", "evaluate", "benchmark"):
+        return r"(Phone error rate|Clip error) +\d+\.\d\d"
+    if words[0] == "check":
+        return r"problems: 0\nlayout: "
+    if words[0] == "recipes":
+        return r"(?m)^description = " if words[1:] else r"(?m)^demo +\w"
+    return r"probability\n.*\d\.\d\d\n"
+
+
 def test_the_readmes_commands_run(cli, users_folder):
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     commands = [
@@ -40,7 +53,15 @@ def test_the_readmes_commands_run(cli, users_folder):
     for words in commands:
         smaller = sets(*SMALL, "augment.copies=0") if words[0] in ("run", "train") else []
         done = cli(*words, *smaller)
-        assert done.out or "wrote" in done.err
+        written = re.findall(r"(?m)(?:^wrote|^wrote .* and) (\S+)", done.out + done.err)
+        if "--out" in words:
+            out = Path(words[words.index("--out") + 1])
+            assert written, words
+            assert all(
+                Path(name).is_relative_to(out) and Path(name).stat().st_size for name in written
+            )
+        if words[0] not in ("classify", "align") or "--out" not in words:
+            assert re.search(what_it_shows(words), done.out), words
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
@@ -50,10 +71,15 @@ def test_the_python_examples_run(page, users_folder, capsys):
 
 
 def test_every_recipe_and_key_is_documented():
-    text, default = (ROOT / "docs/recipes.md").read_text(encoding="utf-8"), Recipe()
-    tables = [getattr(default, item.name) for item in fields(default)]
-    keys = [item.name for table in filter(is_dataclass, tables) for item in fields(table)]
+    text = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    tables = [table for table in Recipe().as_tables().values() if isinstance(table, dict)]
+    keys = [key for table in tables for key in table]
     assert [name for name in [*keys, *bundled_recipes()] if f"`{name}`" not in text] == []
+
+
+def test_every_public_name_is_documented():
+    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    assert [name for name in dsn_speech.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

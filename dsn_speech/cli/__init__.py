@@ -24,6 +24,7 @@ for command in (
     training.train,
     training.run,
     training.benchmark,
+    training.recipes,
     inspecting.evaluate,
     inspecting.check,
     inspecting.features,

@@ -1,22 +1,21 @@
 """`classify` and `align`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dsn_speech.cli import options as o
-from dsn_speech.cli.printing import plain, print_table, warn
+from dsn_speech.cli.printing import in_options, messages
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.core.terminal import aligned_columns, printable
 
 if TYPE_CHECKING:
-    from dsn_speech.core.records import Prediction
-    from dsn_speech.workflows.classifier import Classifier
-    from dsn_speech.workflows.labelling.outputs import Outputs
+    from dsn_speech.workflows.labelling.destinations import OutputOptions
+    from dsn_speech.workflows.labelling.writing import Labelled
 
 
 class FormatName(StrEnum):
@@ -81,36 +80,22 @@ def classify(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Label recordings: timed phones, a class for each clip, or keywords."""
-    from dsn_speech.workflows.labelling.filling import Filler
-    from dsn_speech.workflows.labelling.outputs import Outputs, find_recordings
+    from dsn_speech.tasks.task import PredictOptions
+    from dsn_speech.workflows.classifier import classifier_for
+    from dsn_speech.workflows.labelling.destinations import OutputOptions
+    from dsn_speech.workflows.labelling.jobs import classify_recordings
+    from dsn_speech.workflows.options import corpus_settings
 
-    if fill and kind not in (FormatName.table, FormatName.textgrid):
-        raise DsnError(f"--fill writes TextGrids. Drop it, or --format {kind.value}.")
-    classifier = _load(model, device, ipa)
-    if top > 1 and classifier.model.task != "clips":
-        raise DsnError("--top needs a clip model. For every phone's probability, use --posteriors.")
-    inputs = find_recordings(audio, classifier)
-    reading = CorpusSettings(tier=tier, encoding=encoding)
-    filler = Filler(inputs.names, classifier.model, reading) if fill else None
-    outputs = Outputs(
-        classifier,
-        inputs.names,
-        "textgrid" if fill else kind.value,
-        out,
-        top,
-        filler,
-        plot,
-        posteriors,
-        channel,
-        overwrite,
+    writing = OutputOptions(out, kind.value, top, fill, plot, posteriors, overwrite)
+    results = classify_recordings(
+        classifier_for(model, device.value, ipa=ipa),
+        audio,
+        corpus_settings(tier=tier, channel=channel, encoding=encoding),
+        PredictOptions(threshold, find, top),
+        writing,
+        messages(),
     )
-    outputs.require_free()
-    for note in inputs.notes(set(filler.label_files.values()) if filler else ()):
-        warn(f"note: {note}")
-    results = classifier.classify_files(
-        inputs.names, threshold=threshold, find=find, channel=channel
-    )
-    _deliver(inputs.faults, results, outputs)
+    _print_as_they_come(results, writing)
 
 
 def align(
@@ -134,89 +119,60 @@ def align(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Time a known phone sequence."""
-    from dsn_speech.core.records import Source
-    from dsn_speech.corpora.label_files import read_phone_sequence
-    from dsn_speech.corpora.recordings import extent
-    from dsn_speech.workflows.labelling.outputs import Outputs
+    from dsn_speech.workflows.classifier import classifier_for
+    from dsn_speech.workflows.labelling.destinations import OutputOptions
+    from dsn_speech.workflows.labelling.jobs import align_file
+    from dsn_speech.workflows.options import corpus_settings
 
-    reading = CorpusSettings(tier=tier, channel=channel or 0, encoding=encoding)
-    classifier = _load(model, device, ipa)
-    outputs = Outputs(
-        classifier,
-        {audio: Path(audio.stem)},
-        kind.value,
-        out,
-        plot=plot,
-        channel=channel,
-        overwrite=overwrite,
+    writing = OutputOptions(out, kind.value, plot=plot, overwrite=overwrite)
+    labelled = align_file(
+        classifier_for(model, device.value, ipa=ipa),
+        audio,
+        phones,
+        corpus_settings(tier=tier, channel=channel, encoding=encoding),
+        writing,
+        messages(),
+        pauses=pauses,
     )
-    outputs.require_free()
-    length = extent(Source(audio, channel=reading.channel_index), classifier.settings)
-    trained_tier = classifier.model.reading.get("tier", "")
-    sequence, notes = read_phone_sequence(phones, reading, trained_tier, classifier.labels, length)
-    for note in notes:
-        warn(f"note: {note}")
-    _deliver([], [classifier.align(audio, sequence, pauses=pauses, channel=channel)], outputs)
+    _print_as_they_come([labelled], writing)
 
 
-def _load(model: str | None, device: str, ipa: bool) -> "Classifier":
-    from dsn_speech.workflows.classifier import load
-
-    classifier = load(model, device=device)
-    return classifier.in_ipa() if ipa else classifier
-
-
-def _deliver(
-    faults: list[DsnError], results: Iterable["Prediction | DsnError"], outputs: "Outputs"
-) -> None:
-    """A bad file is named and the rest go on. The exit status says whether any was bad."""
+def _print_as_they_come(results: Iterable["Labelled | DsnError"], writing: "OutputOptions") -> None:
+    """Labels that went to no file are printed. The exit status says whether any file was bad."""
     from dsn_speech.formats.predictions import rows, write_prediction
 
-    failed, printed, clips = 0, 0, []
-    for result in chain(faults, results):
-        try:
-            if isinstance(result, DsnError):
-                raise result
-            paths, notes = outputs.write(result)
-            for note in notes:
-                warn(f"note: {result.file}: {note}")
-            for path in paths:
-                warn(f"wrote {path}")
-        except DsnError as error:
-            warn(f"error: {error}")
-            failed += 1
+    any_failed = False
+    is_first = True
+    clips = []
+    for result in results:
+        if isinstance(result, DsnError):
+            any_failed = True
             continue
-        if outputs.folder:
+        if writing.out:
             continue
-        if outputs.kind != "table":
-            print(
-                write_prediction(
-                    result,
-                    outputs.kind,
-                    top=outputs.top,
-                    header=not printed,
-                    name=outputs.name(result),
-                ),
-                end="",
+        said = replace(result.prediction, notes=tuple(map(in_options, result.prediction.notes)))
+        if writing.kind != "table":
+            text = write_prediction(
+                said, writing.kind, top=writing.top, header=is_first, name=result.name
             )
-        elif result.segments is None:
-            clips += [
-                [file, label or "(none)", f"{p:.2f}"]
-                for file, _, _, label, p in rows(result, outputs.top)
-            ]
+            print(text, end="")
+        elif said.segments is None:
+            for file, _, _, label, probability in rows(said, writing.top):
+                clips.append([file, label or "(none)", f"{probability:.2f}"])
         else:
-            print(
-                plain(
-                    "\n" * bool(printed) + result.file + ": nothing found" * (not result.segments)
-                )
-            )
-            timed = [
-                [f"{a:.2f}", f"{b:.2f}", label, f"{p:.2f}"] for _, a, b, label, p in rows(result)
-            ]
-            print_table(
-                [["start", "end", "label", "probability"], *timed] if timed else [], left=(2,)
-            )
-        printed += 1
+            if not is_first:
+                print()
+            print(_segments_table(said.file, rows(said)))
+        is_first = False
     if clips:
-        print_table([["file", "label", "probability"], *clips], left=(0, 1))
-    raise typer.Exit(1 if failed else 0)
+        print(aligned_columns([["file", "label", "probability"], *clips], left=(0, 1)))
+    raise typer.Exit(1 if any_failed else 0)
+
+
+def _segments_table(file: str, rows: list[tuple[str, float, float, str, float]]) -> str:
+    if not rows:
+        return printable(f"{file}: nothing found")
+    table = [["start", "end", "label", "probability"]]
+    for _, start, end, label, probability in rows:
+        table.append([f"{start:.2f}", f"{end:.2f}", label, f"{probability:.2f}"])
+    return f"{printable(file)}\n{aligned_columns(table, left=(2,))}"

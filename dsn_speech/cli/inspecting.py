@@ -1,16 +1,14 @@
 """`evaluate`, `check` and `features`."""
 
-import json
-from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+import dsn_speech
 from dsn_speech.cli import options as o
-from dsn_speech.cli.printing import plain, print_scores, print_table, progress_bar
-from dsn_speech.core.errors import DsnError
+from dsn_speech.cli.printing import bar, show, show_json
 
 
 class Split(StrEnum):
@@ -37,22 +35,23 @@ def evaluate(
     device: o.Device = o.DeviceName.auto,
 ) -> None:
     """Score a model on labelled recordings."""
-    from dsn_speech.core.runtime import choose_runtime
-    from dsn_speech.model.file import load_model
-    from dsn_speech.workflows import evaluate as evaluation
-
-    settings = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
-    runtime = choose_runtime(device)
-    with progress_bar() as progress:
-        if model is None:
-            progress.say("scoring the ready English model. For your own, give --model.")
-        results = evaluation.evaluate(
-            load_model(model), data, settings, split.value if split else "", runtime, progress
-        )
+    result = dsn_speech.evaluate(
+        data,
+        model,
+        split=split.value if split else None,
+        tier=tier,
+        map=label_map,
+        empty=empty.value,
+        pattern=pattern,
+        channel=channel,
+        encoding=encoding,
+        device=device.value,
+        progress=bar(),
+    )
     if as_json:
-        print(json.dumps(results, ensure_ascii=False))
+        show_json(result.as_dict())
     else:
-        print_scores(results)
+        show(result)
 
 
 def check(
@@ -66,49 +65,20 @@ def check(
     encoding: o.Encoding = "",
 ) -> None:
     """List a corpus's problems and contents, without training."""
-    from dsn_speech.corpora import survey
-
-    about = survey.check(
-        data, o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
+    result = dsn_speech.check(
+        data,
+        tier=tier,
+        map=label_map,
+        empty=empty.value,
+        pattern=pattern,
+        channel=channel,
+        encoding=encoding,
     )
     if as_json:
-        print(json.dumps(about, ensure_ascii=False))
+        show_json(result.as_dict())
     else:
-        _print_survey(about)
-    raise typer.Exit(1 if about["problems"] else 0)
-
-
-def _print_survey(about: Mapping[str, Any]) -> None:
-    splits = about["splits"]
-    lines = [str(DsnError(p["message"], p["file"], p["line"])) for p in about["problems"]]
-    lines += [
-        f"problems: {len(about['problems'])}",
-        f"layout: {about['layout']}",
-        f"{about['utterances']} utterances, {about['speakers'] or 'unknown'} speakers, "
-        f"{about['labelled_minutes']:.1f} labelled and {about['unlabelled_minutes']:.1f} "
-        "unlabelled minutes\n",
-    ]
-    print(plain("\n".join(lines)))
-    totals = [
-        [name, "", *(str(split[key]) for split in splits.values())]
-        for name, key in (("(utterances or stretches)", "utterances"), ("(speakers)", "speakers"))
-    ]
-    counts = [
-        [k, str(n), *(str(split["labels"].get(k, 0)) for split in splits.values())]
-        for k, n in about["labels"].items()
-    ]
-    print_table([["label", "all", *splits], *totals, *counts])
-    if about["rare_labels"]:
-        print(plain("rare labels: " + ", ".join(map(repr, about["rare_labels"]))))
-    for group in about["look_alike_labels"]:
-        print(
-            plain(
-                "look-alike labels, kept apart: "
-                + " and ".join(map(ascii if len({*map(str.lower, group)}) > 1 else repr, group))
-            )
-        )
-    for note in about["notes"]:
-        print(plain(f"note: {note}"))
+        show(result)
+    raise typer.Exit(1 if result.problems else 0)
 
 
 def features(
@@ -123,7 +93,7 @@ def features(
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME", help="Take the front end from this recipe.")
     ] = None,
-    overrides: o.Overrides = None,
+    overrides: o.Changes = None,
     splice: Annotated[
         bool, typer.Option("--splice", help="Put each frame's context window in its row.")
     ] = False,
@@ -136,25 +106,20 @@ def features(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write features X and frame targets T as arrays."""
-    from dsn_speech.core.files import require_new, require_outside
-    from dsn_speech.workflows import features as export
-    from dsn_speech.workflows.recipes import build_recipe, load_recipe
-
-    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
-    changes = [*(overrides or ()), *o.corpus_overrides(given)]
-    chosen = load_recipe(recipe, changes) if recipe else build_recipe({}, changes)
-    require_outside(out, source)
-    with progress_bar() as progress:
-        if out.suffix.lower() not in (".npz", ".npy"):
-            if splice:
-                raise DsnError("--splice writes one file. End --out in .npz.")
-            count = export.export_corpus(
-                source, chosen, out, overwrite=overwrite, progress=progress
-            )
-            wrote = f"{count} utterances"
-        else:
-            require_new(out, overwrite=overwrite)
-            arrays = export.extract_features(source, chosen, splice=splice, progress=progress)
-            export.save_arrays(arrays, out, overwrite=overwrite)
-            wrote = f"{len(arrays.X)} frames of {arrays.X.shape[1]} values"
-    print(plain(f"wrote {wrote} to {out}"))
+    saved = dsn_speech.save_features(
+        source,
+        out,
+        recipe,
+        overrides=o.parse_overrides(overrides),
+        splice=splice,
+        tier=tier,
+        map=label_map,
+        empty=empty.value,
+        pattern=pattern,
+        channel=channel,
+        encoding=encoding,
+        overwrite=overwrite,
+        progress=bar(),
+    )
+    frames = f"{saved.frames} frames of {saved.values} values"
+    show(f"wrote {saved.utterances} utterances, {frames}, to {saved.path}")

@@ -1,13 +1,13 @@
 """Options that several commands share."""
 
-import json
+import tomllib
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.core.errors import DsnError
 
 
 class DeviceName(StrEnum):
@@ -36,7 +36,7 @@ ModelFile = Annotated[
         help="A model file or run folder. Default: the ready English model.",
     ),
 ]
-Overrides = Annotated[
+Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe key. May be repeated."),
 ]
@@ -79,24 +79,18 @@ Encoding = Annotated[
 ]
 
 
-def corpus_settings(
-    tier: str, label_map: Path | None, empty: Gaps, pattern: str, channel: int | None, encoding: str
-) -> CorpusSettings:
-    return CorpusSettings(
-        tier=tier,
-        map=str(label_map or ""),
-        empty=empty.value,
-        pattern=pattern,
-        channel=channel or 0,
-        encoding=encoding,
-    )
-
-
-def corpus_overrides(settings: CorpusSettings) -> list[str]:
-    """The corpus options that were given, as --set would spell them."""
-    default = vars(CorpusSettings())
-    return [
-        f"corpus.{key}={json.dumps(value, ensure_ascii=False)}"
-        for key, value in vars(settings).items()
-        if value != default[key]
-    ]
+def parse_overrides(texts: list[str] | None) -> dict[str, Any]:
+    """The values of --set, by key. One that is not TOML is text."""
+    overrides: dict[str, Any] = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise DsnError(
+                f"--set {text!r} has no value. Write KEY=VALUE, such as model.width=256."
+            )
+        overrides.pop(key, None)  # The last one given wins, however the others spell the key.
+        try:
+            overrides[key] = tomllib.loads(f"value = {value}")["value"]
+        except (ValueError, RecursionError):
+            overrides[key] = value
+    return overrides

@@ -1,96 +1,55 @@
-"""Results go to standard output, progress to standard error. Users' text is never markup."""
+"""Results go to standard output, and all else to standard error, in the command line's terms."""
 
+import json
 import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shlex
 from typing import Any
 
-from dsn_speech.core.progress import QUIET, Progress
+from dsn_speech.core.terminal import printable
+from dsn_speech.workflows.progress_bar import Messages, ProgressBar
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# The library names an argument as Python would, in backticks: `tier`, or `overwrite=True`.
+_ARGUMENT = re.compile(r"`(?P<name>[a-z]+)(?:=(?P<value>[^`]+))?`")
+_FUNCTION = re.compile(r"`(check|evaluate|run|align)\(\)`")
+_SAME_NAMES = """background channel data device empty encoding fill find format ipa map model out
+    overwrite pattern plot posteriors seeds splice split threshold tier top"""
+_OPTIONS = {name: f"--{name}" for name in _SAME_NAMES.split()}
+_OPTIONS |= {"overrides": "--set", "base": "--from"}
 
 
-def plain(text: str) -> str:
-    """Text in which control characters are spelled out, so that they cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def in_options(text: str) -> str:
+    """A library's message, with options and commands in place of arguments and functions."""
+
+    def option(match: re.Match[str]) -> str:
+        if match["name"] not in _OPTIONS:
+            return match[0]
+        if match["value"] in (None, "True"):
+            return _OPTIONS[match["name"]]
+        value = shlex.quote(match["value"].strip("'"))
+        return f"{_OPTIONS[match['name']]} {value}"
+
+    return _FUNCTION.sub(r"`dsn-speech \1`", _ARGUMENT.sub(option, text))
+
+
+def show(result: object) -> None:
+    print(printable(in_options(str(result))))
+
+
+def show_json(values: dict[str, Any]) -> None:
+    """For a result's values, of which only the notes and problems are messages."""
+    values["notes"] = [in_options(note) for note in values["notes"]]
+    for problem in values.get("problems", ()):
+        problem["message"] = in_options(problem["message"])
+    print(json.dumps(values, ensure_ascii=False))
 
 
 def warn(text: str) -> None:
-    print(plain(text), file=sys.stderr, flush=True)
+    messages().say(text)
 
 
-def print_table(table: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> None:
-    """Columns are right-aligned, except those numbered in `left`."""
-    cells = [[plain(cell).replace("\n", "\\n") for cell in row] for row in table]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (
-            c.ljust(w) if i in left else c.rjust(w)
-            for i, (c, w) in enumerate(zip(row, widths, strict=True))
-        )
-        print("  ".join(padded).rstrip())
+def messages() -> Messages:
+    return Messages(in_options)
 
 
-def print_scores(results: Mapping[str, Any]) -> None:
-    from dsn_speech.workflows.report.tables import about_set, score_table
-
-    print_table(score_table(results))
-    print(plain(f"{about_set(results)}; {results['utterances']} utterances"))
-    if "clip_error" in results:
-        print(f"accuracy: {100 - results['clip_error']:.2f}%")
-    if boundaries := results.get("boundaries"):
-        shares = ", ".join(
-            f"{key.split('_')[1]} ms: {value:.1f}%"
-            for key, value in boundaries.items()
-            if "within" in key
-        )
-        print(
-            f"aligned boundaries within {shares}; "
-            f"mean offset {boundaries['mean_offset_ms']:+.1f} ms"
-        )
-    if unseen := results["unseen_labels"]:
-        print(
-            plain(
-                "not among the model's labels, so counted as errors: "
-                + ", ".join(f"{k} ({n})" for k, n in unseen.items())
-            )
-        )
-    for note in results["notes"]:
-        print(plain(f"note: {note}"))
-
-
-@contextmanager
-def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
-    from rich import progress as rich
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    columns = (
-        rich.TextColumn("{task.description}", markup=False),
-        rich.BarColumn(),
-        rich.TaskProgressColumn(),
-        rich.TimeRemainingColumn(),
-    )
-    bar = rich.Progress(
-        *columns,
-        console=console,
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=False,
-        disable=not (shown and console.is_terminal),
-    )
-    task = bar.add_task("reading", total=None)
-
-    class Bar(Progress):
-        def begin(self, what: str, steps: int) -> None:
-            bar.reset(task, total=steps, description=what)
-
-        def step(self) -> None:
-            bar.advance(task)
-
-        def say(self, text: str) -> None:
-            console.out(plain(text), highlight=False)
-
-    with bar:
-        yield Bar() if shown else QUIET
+def bar() -> ProgressBar:
+    return ProgressBar(in_options)

@@ -1,17 +1,18 @@
-"""`train`, `run` and `benchmark`."""
+"""`train`, `run`, `benchmark` and `recipes`."""
 
-from dataclasses import replace
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import dsn_speech
 from dsn_speech.cli import options as o
-from dsn_speech.cli.printing import plain, print_scores, print_table, progress_bar, warn
-
-if TYPE_CHECKING:
-    from dsn_speech.corpora.corpus import Corpus
-    from dsn_speech.workflows.recipes import Recipe
+from dsn_speech.cli.printing import bar, show, warn
+from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.terminal import aligned_columns
 
 RecipeName = Annotated[
     str,
@@ -47,27 +48,36 @@ def train(
         Path | None,
         typer.Option(metavar="DIR", help="For clips: audio that holds none of the classes."),
     ] = None,
-    overrides: o.Overrides = None,
+    overrides: o.Changes = None,
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Train on your own labelled recordings or clips, with no recipe."""
-    from dsn_speech.workflows.train import choose_recipe
-
-    settings = replace(
-        o.corpus_settings(tier, label_map, empty, pattern, channel, encoding),
-        background=str(background or ""),
-    )
-    base = {"none": "", "english": "english"}.get((base or "").lower(), base)
-    recipe, corpus = choose_recipe(data, settings, base, overrides or ())
-    _run(recipe, data, out, device, overwrite, corpus)
+    with _resumable():
+        result = dsn_speech.train(
+            data,
+            out,
+            tier=tier,
+            map=label_map,
+            empty=empty.value,
+            pattern=pattern,
+            channel=channel,
+            encoding=encoding,
+            base=base,
+            background=background,
+            overrides=o.parse_overrides(overrides),
+            device=device.value,
+            overwrite=overwrite,
+            progress=bar(),
+        )
+    _show_run(result)
 
 
 def run(
     recipe: RecipeName,
     data: Data = None,
     out: Out = None,
-    overrides: o.Overrides = None,
+    overrides: o.Changes = None,
     tier: o.Tier = "",
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
@@ -81,39 +91,38 @@ def run(
 
     After an interruption, the same command resumes from the last finished block.
     """
-    from dsn_speech.workflows.recipes import data_folder, load_recipe
+    with _resumable():
+        result = dsn_speech.run(
+            recipe,
+            data,
+            out,
+            overrides=o.parse_overrides(overrides),
+            tier=tier,
+            map=label_map,
+            empty=empty.value,
+            pattern=pattern,
+            channel=channel,
+            encoding=encoding,
+            device=device.value,
+            overwrite=overwrite,
+            progress=bar(),
+        )
+    _show_run(result)
 
-    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
-    chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])
-    _run(chosen, data_folder(chosen, data), out, device, overwrite)
 
-
-def _run(
-    recipe: "Recipe",
-    data: Path,
-    out: Path | None,
-    device: str,
-    overwrite: bool,
-    corpus: "Corpus | None" = None,
-) -> None:
-    from dsn_speech.core.runtime import choose_runtime, join_ranks
-    from dsn_speech.workflows import experiment
-
+@contextmanager
+def _resumable() -> Iterator[None]:
     try:
-        with (
-            join_ranks(choose_runtime(device, recipe.model.precision)) as runtime,
-            progress_bar(shown=runtime.rank == 0) as progress,
-        ):
-            finished = experiment.run(
-                recipe, data, out, runtime, progress, overwrite=overwrite, corpus=corpus
-            )
+        yield
     except KeyboardInterrupt:
         warn("interrupted. The same command resumes from the last finished block.")
         raise typer.Exit(130) from None
-    if finished:
-        folder, results = finished
-        print_scores(results)
-        print(plain(f"wrote {folder / 'model.safetensors'} and {folder / 'report.html'}"))
+
+
+def _show_run(result: "dsn_speech.RunResult") -> None:
+    if result.processes == 1 or os.environ["RANK"] == "0":
+        show(result)
+        show(f"wrote {result.folder / 'model.safetensors'} and {result.folder / 'report.html'}")
 
 
 def benchmark(
@@ -129,7 +138,7 @@ def benchmark(
         ),
     ] = "",
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Runs of each model.")] = 1,
-    overrides: o.Overrides = None,
+    overrides: o.Changes = None,
     tier: o.Tier = "",
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
@@ -140,21 +149,37 @@ def benchmark(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Compare DSNs, a DBN and an MLP on the same features."""
-    from dsn_speech.workflows.benchmark import benchmark as compare
-    from dsn_speech.workflows.benchmark import presets_named
-    from dsn_speech.workflows.recipes import data_folder, load_recipe
-    from dsn_speech.workflows.report.tables import benchmark_caption, benchmark_table
-
-    given = o.corpus_settings(tier, label_map, empty, pattern, channel, encoding)
-    chosen = load_recipe(recipe, [*(overrides or ()), *o.corpus_overrides(given)])
-    data, presets = data_folder(chosen, data), presets_named(models, chosen)
-    with progress_bar() as progress:
-        out, rows = compare(
-            chosen, data, out, presets, seeds, device, progress, overwrite=overwrite
-        )
-    print_table(benchmark_table(rows))
-    print(
-        plain(
-            f"{benchmark_caption(rows)}\nwrote {out / 'benchmark.json'} and {out / 'report.html'}"
-        )
+    result = dsn_speech.benchmark(
+        recipe,
+        data,
+        out,
+        models=models,
+        seeds=seeds,
+        overrides=o.parse_overrides(overrides),
+        tier=tier,
+        map=label_map,
+        empty=empty.value,
+        pattern=pattern,
+        channel=channel,
+        encoding=encoding,
+        device=device.value,
+        overwrite=overwrite,
+        progress=bar(),
     )
+    show(result)
+    show(f"wrote {result.folder / 'benchmark.json'} and {result.folder / 'report.html'}")
+
+
+def recipes(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Print this recipe, to copy and change.")
+    ] = None,
+) -> None:
+    """List the bundled recipes, or print one."""
+    bundled = dsn_speech.bundled_recipes()
+    if name is None:
+        print(aligned_columns([[r.name, r.description] for r in bundled.values()], left=(0, 1)))
+    elif name.lower() in bundled:
+        print(bundled[name.lower()].path.read_text(encoding="utf-8"), end="")
+    else:
+        raise DsnError(f"no bundled recipe is named {name!r}. {suggest(name, bundled)}")

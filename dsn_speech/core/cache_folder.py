@@ -2,9 +2,11 @@
 
 import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from dsn_speech.core.errors import DsnError
 
@@ -19,15 +21,24 @@ def cache_folder() -> Path:
 
 @contextmanager
 def writing_to_cache(folder: Path) -> Iterator[None]:
-    """Users look for a full disk under --out, so the cache must name itself."""
+    """Users look for a full disk under the output, so the cache must name itself."""
     try:
         yield
     except OSError as error:
         place = Path(os.fsdecode(error.filename or folder))
-        if error.errno not in _FULL and folder not in (place, place.parent):
+        if error.errno not in _FULL and not place.is_relative_to(folder):
             raise
         raise DsnError(
             f"the feature cache cannot be written ({error.strerror}). Free some space there, or "
             "set DSN_SPEECH_CACHE to a folder on another disk.",
             folder,
         ) from None
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[BinaryIO]:
+    """A file with no name, in the cache's `folder`. A mapping of it outlives the block."""
+    with writing_to_cache(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            yield file

@@ -19,6 +19,12 @@ class DsnError(ValueError):
         return f"{place}: {self.message}"
 
 
+def require(condition: bool, otherwise: str) -> None:
+    """For the parts of a stored file. Whoever opened it names the file and the cure."""
+    if not condition:
+        raise ValueError(otherwise)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The cure for an unknown name: the nearest known one, or else all of them."""
     names = sorted(known)

@@ -125,19 +125,24 @@ def require_new(path: Path, *, overwrite: bool) -> None:
 
 
 def _already_exists(path: Path) -> DsnError:
-    return DsnError("already exists. Choose another place, or pass --overwrite.", path)
+    return DsnError("already exists. Choose another place, or pass `overwrite=True`.", path)
 
 
 def require_folder(path: Path) -> None:
     """It need not exist yet."""
     if real_path(path).exists() and not path.is_dir():
-        raise DsnError("is a file. Give --out a folder.", path)
+        raise DsnError("is a file. Give `out` a folder.", path)
 
 
 def require_outside(path: Path, corpus: Path) -> None:
     if real_path(path).is_relative_to(real_path(corpus)):
         raise DsnError(
             f"is inside the corpus {corpus}, which is never written to. "
-            "Give --out a place outside it.",
+            "Give `out` a place outside it.",
             path,
         )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

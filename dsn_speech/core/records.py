@@ -10,7 +10,9 @@ UNLABELLED = -1
 # A longer gap between labels is unlabelled time, never a pause.
 LONGEST_PAUSE = 2.0
 # The two background classes of a clip model, under the names that Speech Commands gives them.
-QUIET_CLASS, OTHER_SPEECH = "_silence_", "_unknown_"
+QUIET_CLASS = "_silence_"
+OTHER_SPEECH = "_unknown_"
+BACKGROUND_CLASSES = (QUIET_CLASS, OTHER_SPEECH)
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,10 +61,13 @@ class Runtime:
         """The first rank's `value`, which travels as JSON so that no rank unpickles."""
         if self.ranks == 1:
             return value
-        data = bytearray(json.dumps(value).encode())
+        return json.loads(self.bytes_from_first(json.dumps(value).encode()))
+
+    def bytes_from_first(self, data: bytes) -> bytes:
         size = self.count(len(data) if self.rank == 0 else 0)
-        message = torch.frombuffer(data.ljust(size)[:size], dtype=torch.uint8).to(self.device)
-        return json.loads(self.agree(message).cpu().numpy().tobytes())
+        buffer = bytearray(data if self.rank == 0 else size)
+        message = torch.frombuffer(buffer, dtype=torch.uint8).to(self.device)
+        return self.agree(message).cpu().numpy().tobytes()
 
 
 CPU = Runtime(torch.device("cpu"))
@@ -94,8 +97,8 @@ def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
         gpu, fault = _usable_gpu()
         if gpu is None and device == "cuda":
             raise DsnError(
-                f"--device cuda was asked for, but torch {torch.__version__} {fault}. "
-                "Use --device cpu, or install a CUDA build of torch that suits the machine's GPU."
+                f"`device='cuda'` was asked for, but torch {torch.__version__} {fault}. "
+                "Use `device='cpu'`, or install a CUDA build of torch that suits the machine's GPU."
             )
         place = gpu or place
     if precision == "auto":
@@ -111,7 +114,7 @@ def _usable_gpu() -> tuple[torch.device | None, str]:
     if not rank.isdecimal() or int(rank) >= count:
         raise DsnError(
             f"LOCAL_RANK is {rank!r}, but this machine's GPUs are numbered 0 to {count - 1}. "
-            f"Give torchrun --nproc-per-node {count} or fewer, or use --device cpu."
+            f"Give torchrun --nproc-per-node {count} or fewer, or use `device='cpu'`."
         )
     gpu = torch.device("cuda", int(rank))
     try:
@@ -134,7 +137,8 @@ def _has_bfloat16(on_gpu: bool) -> bool:
     """Emulated bfloat16 is far slower than float32, so only hardware support counts."""
     if on_gpu:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    processor = torch.cpu.get_capabilities()
+    return bool(processor.get("avx512_bf16") or processor.get("amx_tile"))
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""Corpus layouts to checked utterances. Nothing here imports torch."""
+"""From a folder of files to utterances with labels and splits, and what was found on the way."""

@@ -1,14 +1,13 @@
 """Utterances that share audio: copies of one recording, and overlapping spans of it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dsn_speech.core.records import SPLITS, Source, Utterance
-from dsn_speech.corpora.corpus import Corpus, file_digest
-from dsn_speech.corpora.recordings import is_matrix
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.spans import ROUNDING, Spans
-from dsn_speech.formats import audio
 
 # For each whole source, something that is equal just for those with the same samples.
 Identities = Mapping[Source, Hashable]
@@ -20,26 +19,12 @@ _KEPT_FIRST = (*_HELD_OUT, "train", "")
 _IN_ANOTHER_SPLIT = "recordings are identical to one in another split, which alone keeps them"
 
 
-def identify(utterances: Sequence[Utterance]) -> Identities:
-    """Only recordings of the same length need comparing, so most are never decoded."""
-    sources = list(dict.fromkeys(u.source.whole for u in utterances))
-    if any(is_matrix(source.path) for source in sources):
-        return {source: file_digest(source.path) for source in sources}
-    lengths = {source: audio.probe(source).samples for source in sources}
-    counts = Counter(lengths.values())
-    suspects = [source for source in sources if counts[lengths[source]] > 1]
-    fingerprints = audio.fingerprints(suspects)
-    identities: dict[Source, Hashable] = {source: source for source in sources}
-    for source, same in zip(suspects, audio.same_audio(fingerprints, fingerprints), strict=True):
-        identities[source] = identities[suspects[same[0]]]
-    return identities
-
-
-def drop_copies(corpus: Corpus, identities: Identities) -> None:
+def without_copies(corpus: Corpus, identities: Identities) -> Corpus:
     """Keep one of each identical utterance. Train gives way to dev, and both to test.
 
     Copies within a given dev or test set stay, so that it is scored as its makers meant.
     """
+    log = Log()
     first: dict[Hashable, Utterance] = {}
     kept = dict(enumerate(corpus.utterances))
     voices = {}
@@ -50,12 +35,13 @@ def drop_copies(corpus: Corpus, identities: Identities) -> None:
             continue
         del kept[place]
         if twin.split in _HELD_OUT:
-            corpus.left_out[_IN_ANOTHER_SPLIT].append(f"{u.id} = {twin.id}")
+            log.count(_IN_ANOTHER_SPLIT, f"{u.id} = {twin.id}")
             voices[twin.id] = u.speaker or twin.speaker
         else:
-            corpus.left_out["copies of another recording were skipped"].append(u.id)
+            log.count("copies of another recording were skipped", u.id)
     # A copy filed under another name is still that speaker, who must not pass for an unseen one.
-    corpus.utterances = [replace(u, speaker=voices.get(u.id, u.speaker)) for u in kept.values()]
+    renamed = (replace(u, speaker=voices.get(u.id, u.speaker)) for u in kept.values())
+    return corpus.holding(renamed).logged(log)
 
 
 def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> dict[str, str]:
@@ -74,7 +60,7 @@ def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> d
     return leaders
 
 
-def drop_overlaps(corpus: Corpus, identities: Identities) -> None:
+def without_overlaps(corpus: Corpus, identities: Identities) -> Corpus:
     """Where spans in two splits overlap, train gives way to dev, and both to test."""
     dropped = set()
     for own in _by_recording(corpus.utterances, identities):
@@ -84,9 +70,10 @@ def drop_overlaps(corpus: Corpus, identities: Identities) -> None:
             spans = {u.id: u.labelled_span for u in own if u.split == split}
             dropped |= {name for name, span in spans.items() if taken.overlaps(*span)}
             placed |= {span for name, span in spans.items() if name not in dropped}
+    log = Log()
     for name in sorted(dropped):
-        corpus.left_out["spans that overlap one in a held-out set were left out"].append(name)
-    corpus.utterances = [u for u in corpus.utterances if u.id not in dropped]
+        log.count("spans that overlap one in a held-out set were left out", name)
+    return corpus.holding(u for u in corpus.utterances if u.id not in dropped).logged(log)
 
 
 def _by_recording(

@@ -1,54 +1,76 @@
-"""A corpus as it was found: its utterances, and everything that was wrong or left out."""
+"""A corpus: its utterances and what was found. Each step makes a new one, and changes none."""
 
-import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar, Self
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Utterance
+from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.corpora.findings import Findings, Log
+from dsn_speech.corpora.media import AUDIO, Medium
 
 
-@dataclass
+@dataclass(frozen=True)
 class Corpus:
-    """`problems` stop training. `left_out` counts, by cause, what was skipped or mended.
+    """Recordings with no labels. `TimedCorpus` and `ClipCorpus` are those with labels.
 
-    `fold` maps labels to the classes that are scored; one that it maps to "" is not scored.
-    `label_files` has each recording's label file, and `files_read` every table and label file.
+    Attributes:
+        layout: How it was recognised, in words.
+        between_splits: Speech that was left out to keep the splits of one recording apart.
+        inventory: Every label that it could have, where the layout fixes them.
+        fold: Labels to the classes that are scored. One that folds to "" is not scored.
+        mapping: Labels as its files spell them, to the labels that the utterances have.
+        set_names: What results call a split, where that is a standard set.
     """
+
+    # The name of the task that learns its kind of label.
+    task: ClassVar[str] = ""
 
     root: Path
     layout: str = ""
-    task: str = "phones"
-    utterances: list[Utterance] = field(default_factory=list)
-    between_splits: list[Utterance] = field(default_factory=list)
-    problems: list[DsnError] = field(default_factory=list)
-    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    notes: list[str] = field(default_factory=list)
+    utterances: tuple[Utterance, ...] = ()
+    findings: Findings = field(default_factory=Findings)
+    medium: Medium = AUDIO
+    files_read: frozenset[Path] = frozenset()
+    between_splits: tuple[Utterance, ...] = ()
     inventory: frozenset[str] = frozenset()
-    fold: dict[str, str] = field(default_factory=dict)
-    mapping: dict[str, str] = field(default_factory=dict)
-    set_names: dict[str, str] = field(default_factory=dict)
-    label_files: dict[Path, Path] = field(default_factory=dict)
-    files_read: set[Path] = field(default_factory=set)
+    fold: Mapping[str, str] = field(default_factory=dict)
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    set_names: Mapping[str, str] = field(default_factory=dict)
+    label_files: Mapping[Path, Path] = field(default_factory=dict)
 
-    @contextmanager
-    def checking(self) -> Iterator[None]:
-        """Record a fault and go on, so that one pass finds them all."""
-        try:
-            yield
-        except DsnError as problem:
-            self.problems.append(problem)
-        except OSError as error:
-            self.problems.append(DsnError(f"{error.strerror}. Make it readable.", error.filename))
+    def holding(self, utterances: Iterable[Utterance]) -> Self:
+        return replace(self, utterances=tuple(utterances))
 
-    def require_sound(self) -> None:
-        if self.problems:
-            first, others = self.problems[0], len(self.problems) - 1
-            more = f" (`dsn-speech check` lists {others} more.)" if others else ""
+    def logged(self, log: Log) -> Self:
+        return replace(self, findings=self.findings + log.findings())
+
+    def noted(self, *notes: str) -> Self:
+        return replace(self, findings=self.findings + Findings(notes=notes))
+
+    def raise_first_problem(self) -> None:
+        if self.findings.problems:
+            first, *others = self.findings.problems
+            more = f" (`check()` lists {len(others)} more.)" if others else ""
             raise DsnError(first.message + more, first.path, first.line)
+
+    def in_short_utterances(self) -> "Corpus":
+        """Scoring and shuffling go by utterance, so none should be much longer than a sentence."""
+        return self
+
+    def with_splits(self, settings: CorpusSettings, guard: float) -> "Corpus":
+        """Ready to train on, with every utterance in train, dev or test.
+
+        `guard` is how many seconds must part two splits within one recording.
+        """
+        raise TooSmallError("has no labels. Add some.", self.root)
+
+    def label_summary(self) -> list[str]:
+        """What training says of each label, if that is worth the space."""
+        return []
 
     def split(self, name: str) -> list[Utterance]:
         return [utterance for utterance in self.utterances if utterance.split == name]
@@ -57,23 +79,16 @@ class Corpus:
         utterances = self.utterances if split is None else self.split(split)
         return Counter(segment.label for u in utterances for segment in u.segments)
 
+    def speakers(self, split: str) -> set[str]:
+        """Those that are known."""
+        return {u.speaker for u in self.split(split)} - {""}
+
     def speaker_rule(self, split: str) -> str:
         """Whether a score on `split` says how the model does on new voices."""
-        trained, held = ({u.speaker for u in self.split(name)} for name in ("train", split))
-        if (trained & held) - {""}:
+        if self.speakers("train") & self.speakers(split):
             return "same speaker"
-        if held == {""}:
-            return "same speaker, or speakers unknown"
-        return "unseen speakers"
-
-    def remarks(self) -> list[str]:
-        counted = [
-            f"{len(places)} {cause} (such as {places[0]})"
-            for cause, places in self.left_out.items()
-        ]
-        return [*self.notes, *counted]
+        return "unseen speakers" if self.speakers(split) else "same speaker, or speakers unknown"
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+class TooSmallError(DsnError):
+    """A corpus has too little that is labelled to give train, dev and test sets."""

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.findings import Log
 
 NOISE_FOLDER = "_background_noise_"
 _SPLIT_NAMES = {
@@ -39,39 +39,39 @@ def splits_named(names: Collection[str]) -> dict[str, str]:
     return {name: split_named(name) for name in names if split_named(name)}
 
 
-def note_splits(names: Iterable[str], splits: Mapping[str, str], corpus: Corpus) -> None:
+def note_splits(names: Iterable[str], splits: Mapping[str, str], log: Log) -> None:
     """Say how each name was read, where the name does not say so plainly."""
     for name in sorted(names):
         if name in splits and not split_named(name):
-            corpus.notes.append(f"{name!r} is read as part of the {splits[name]} set.")
+            log.note(f"{name!r} is read as part of the {splits[name]} set.")
         elif name not in splits and "train" in splits.values():
-            corpus.notes.append(
+            log.note(
                 f"{name!r} is not named like a split, so it joins train. To hold it out, "
                 "name it dev or test."
             )
 
 
 def splits_and_folders(
-    paths: Iterable[Path], corpus: Corpus, *, classes: bool = False
+    paths: Iterable[Path], root: Path, log: Log, *, classes: bool = False
 ) -> dict[Path, tuple[str, Folders]]:
     """Each path's split, if a folder names one, and the folders that tell its speaker or class.
 
     With `classes`, the first of those is the class. A class may be called "train" and a speaker
     "Val", so a name alone does not make a split: its neighbours decide.
     """
-    above = {path: path.relative_to(corpus.root).parts[:-1] for path in paths}
+    above = {path: path.relative_to(root).parts[:-1] for path in paths}
     distinct = set(above.values())
     places: dict[Folders, tuple[str, Folders]] = {}
     for depth in range(max(map(len, distinct), default=0)):
         level = [folders for folders in distinct if len(folders) > depth and folders not in places]
-        places |= _places_at(depth, level, corpus, classes=classes)
+        places |= _places_at(depth, level, root, log, classes=classes)
     found = {path: places.get(folders, ("", folders)) for path, folders in above.items()}
     shared = shared_depth([folders[:-1] for _, folders in found.values() if folders or not classes])
     return {path: (split, folders[shared:]) for path, (split, folders) in found.items()}
 
 
 def _places_at(
-    depth: int, level: Collection[Folders], corpus: Corpus, *, classes: bool
+    depth: int, level: Collection[Folders], root: Path, log: Log, *, classes: bool
 ) -> dict[Folders, tuple[str, Folders]]:
     """The split and remaining folders of those in `level`, if their names at `depth` are splits."""
     below: dict[str, int] = defaultdict(int)
@@ -82,13 +82,11 @@ def _places_at(
         return {}
     # Below the folders that differ, which are the classes, come the speakers.
     is_top = len({folders[:depth] for folders in level}) == 1
-    if not _are_splits(below, splits, corpus.root, may_be_classes=classes and is_top):
+    if not _are_splits(below, splits, root, may_be_classes=classes and is_top):
         for name in sorted(splits):
-            corpus.notes.append(
-                f"The folder {name!r} is read like those beside it, not as a split."
-            )
+            log.note(f"The folder {name!r} is read like those beside it, not as a split.")
         return {}
-    note_splits(below, splits, corpus)
+    note_splits(below, splits, log)
     places = {}
     for folders in level:
         name, inside = folders[depth], folders[depth + 1 :]

@@ -10,9 +10,9 @@ from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.core.phone_sets import to_cmu
 from dsn_speech.core.records import Segment
 from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.corpora.media import Extent
 from dsn_speech.corpora.pairing import LABEL_SUFFIXES, has_times
 from dsn_speech.corpora.phn_rate import require_same_rate
-from dsn_speech.corpora.recordings import Extent
 from dsn_speech.formats.columns import read_audacity, read_phn
 from dsn_speech.formats.elan import is_elan_export, read_eaf, read_elan_export
 from dsn_speech.formats.htk import read_lab
@@ -43,7 +43,7 @@ class LabelFile:
             if tier.untimed and not tier.segments:
                 raise DsnError(
                     f"its tier {tier.name!r} subdivides another without times of its own. "
-                    "Align it in ELAN, or choose another with --tier.",
+                    "Align it in ELAN, or choose another with `tier`.",
                     self.path,
                 )
         return [replace(tier, segments=tuple(map(self._tidy, tier.segments))) for tier in chosen]
@@ -125,7 +125,7 @@ def read_phone_sequence(
     tiers, notes = file.labels_as_trained(reading.tier, trained_tier)
     if len(tiers) > 1:
         names = ", ".join(repr(own.name) for own in tiers)
-        raise DsnError(f"has a tier for each speaker. Choose one with --tier: {names}.", path)
+        raise DsnError(f"has a tier for each speaker. Choose one with `tier`: {names}.", path)
     segments = [s for own in tiers for s in own.segments if s.label]
     is_timit = _TIMIT_EDGES & {s.label for s in segments} and _TIMIT_EDGES.isdisjoint(known)
     return to_cmu(segments) if is_timit else segments, notes

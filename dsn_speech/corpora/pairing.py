@@ -1,10 +1,9 @@
-"""Which label file belongs to which recording, and counting the files that nothing reads."""
+"""Which label file belongs to which recording, and why other files are not read."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.formats.columns import is_audacity
 from dsn_speech.formats.elan import is_elan_export
@@ -79,7 +78,7 @@ def has_times(path: Path) -> bool:
 
 
 def _rank(path: Path, tier: str) -> tuple[bool, bool, int]:
-    """A TextGrid from --fill holds only a copy of the user's labels, so the original wins."""
+    """A TextGrid that we filled holds only a copy of the user's labels, so the original wins."""
     suffix = path.suffix.lower()
     is_copy = not tier.casefold().startswith(PREDICTED) and has_predicted_tier(path)
     return is_copy, bool(tier) and suffix not in _TIERED, LABEL_SUFFIXES.index(suffix)
@@ -98,21 +97,13 @@ def unread_annotation(recordings: Sequence[Path], others: Iterable[Path]) -> Pat
     return None
 
 
-def count_unread(corpus: Corpus, recordings: Collection[Path], others: Iterable[Path]) -> None:
-    """Count each file that is not a recording, and that the corpus's reader did not use."""
-    names = {name_key(str(bare(path))) for path in recordings}
-    for path in others:
-        if path in corpus.files_read:
-            continue
-        suffix = path.suffix.lower()
-        if is_ours(path):
-            cause = "files are dsn-speech's own output, which is never read as labels"
-        elif suffix not in LABEL_SUFFIXES or (suffix == ".txt" and not has_times(path)):
-            cause = "other files, neither audio nor timed labels, were passed over"
-        elif name_key(str(bare(path))) not in names:
-            cause = "label files without a recording were skipped"
-        elif corpus.task == "phones":
-            cause = "label files were passed over for another of the same recording"
-        else:
-            cause = "label files were passed over, since these are whole clips"
-        corpus.left_out[cause].append(str(path))
+def unread_cause(path: Path, recording_names: Collection[str]) -> str:
+    """Why a file was not used. `recording_names` has the `name_key` of each bare recording."""
+    suffix = path.suffix.lower()
+    if is_ours(path):
+        return "files are dsn-speech's own output, which is never read as labels"
+    if suffix not in LABEL_SUFFIXES or (suffix == ".txt" and not has_times(path)):
+        return "other files, neither audio nor timed labels, were passed over"
+    if name_key(str(bare(path))) not in recording_names:
+        return "label files without a recording were skipped"
+    return "label files were passed over, since their recordings have other labels"

@@ -9,7 +9,7 @@ import numpy as np
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.core.records import Segment
-from dsn_speech.corpora.recordings import Extent
+from dsn_speech.corpora.media import Extent
 from dsn_speech.formats import audio
 
 _USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000)

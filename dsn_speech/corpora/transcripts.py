@@ -9,14 +9,16 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.records import Segment
 from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.findings import Log
 
 # Scripts that put no spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _LEAST_SHARE_OF_LABELS, _LEAST_SHARE_OF_TIME = 0.2, 0.5
 
 
-def refuse_transcripts(corpus: Corpus) -> None:
-    """Add a problem for each label file that mostly holds sentences."""
+def with_transcripts_refused(corpus: Corpus) -> Corpus:
+    """Adds a problem for each label file that mostly holds sentences."""
+    log = Log()
     classes = {label for label, count in corpus.label_counts().items() if count > 2}
     by_file: dict[Path, list[Segment]] = defaultdict(list)
     for u in corpus.utterances:
@@ -24,15 +26,16 @@ def refuse_transcripts(corpus: Corpus) -> None:
             by_file[path] += u.segments
     for path, segments in by_file.items():
         if sentences := transcript_in(segments, classes):
-            corpus.problems.append(
+            log.problem(
                 DsnError(
                     f"holds transcripts of whole utterances, such as {sentences[0].label[:40]!r}, "
-                    "and not timed phones. Choose a tier of phones with --tier, or time the "
-                    "phones first with `dsn-speech align`.",
+                    "and not timed phones. Choose a tier of phones with `tier`, or time the "
+                    "phones first with `align()`.",
                     path,
                     sentences[0].line,
                 )
             )
+    return corpus.logged(log)
 
 
 def transcript_in(segments: Sequence[Segment], classes: Collection[str]) -> list[Segment]:

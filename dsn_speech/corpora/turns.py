@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.records import Segment, Source, Utterance
-from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.spans import Spans
 from dsn_speech.formats import audio
 
 
 def speakers_turns(
-    recording: Utterance, labels: Mapping[str, Sequence[Segment]], corpus: Corpus
+    recording: Utterance, labels: Mapping[str, Sequence[Segment]], log: Log
 ) -> list[Utterance]:
     """`recording` has no labels, and `labels` has each speaker's.
 
@@ -28,10 +28,10 @@ def speakers_turns(
     for speaker, source in sources.items():
         name = f"{recording.id}#{speaker}"
         if recording.source.channel not in (None, source.channel):
-            corpus.left_out["tiers of speakers in another channel were skipped"].append(name)
+            log.count("tiers of speakers in another channel were skipped", name)
             continue
         if source != recording.source:
-            corpus.left_out["speakers' tiers were read from their own channels"].append(name)
+            log.count("speakers' tiers were read from their own channels", name)
         others = [
             span
             for other in speech
@@ -41,8 +41,9 @@ def speakers_turns(
         taken = Spans(others)
         overlapped = [span for span in speech[speaker] if taken.overlaps(*span)]
         for start, _ in overlapped:
-            corpus.left_out["labels overlap another speaker's speech, and were left out"].append(
-                f"{name} at {start:.2f} s"
+            log.count(
+                "labels overlap another speaker's speech, and were left out",
+                f"{name} at {start:.2f} s",
             )
         own = replace(recording, id=name, source=source, speaker=speaker)
         turns += _turns(own, labels[speaker], Spans([*others, *overlapped]))

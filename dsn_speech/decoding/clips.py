@@ -5,10 +5,15 @@ Two classes are background: quiet, and speech that is none of the words.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
+from dsn_speech.core.constraints import Between
 from dsn_speech.decoding.logistic import fit_logistic, logit, sigmoid
+
+_Count = Annotated[int, Between(0, 1 << 23)]
+_Weight = Annotated[float, Between(-1e6, 1e6)]
 
 _PRESENCE_FRAMES = 15
 # A frame model is never right to be surer than this, and one frame must not veto a word.
@@ -25,14 +30,14 @@ class ClipDecoder:
     the corpus did not have: they are answered with no label.
     """
 
-    quiet: int
-    other: int
-    rejects: tuple[int, ...]
-    word_frames: int
-    clip_frames: int
-    sharpness: float = 1.0
-    other_bias: float = 0.0
-    presence: tuple[float, float] = (0.0, 2.0)
+    quiet: _Count
+    other: _Count
+    rejects: tuple[_Count, ...]
+    word_frames: _Count
+    clip_frames: _Count
+    sharpness: Annotated[float, Between(1e-9, 1e9)] = 1.0
+    other_bias: _Weight = 0.0
+    presence: tuple[_Weight, _Weight] = (0.0, 2.0)
 
     def evidence(self, posteriors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's score, and [1, the log-odds of speech where it is likeliest]."""

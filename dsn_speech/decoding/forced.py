@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from dsn_speech.core.errors import DsnError
 _PAUSE_COST = 8.0
 # A frame's cost in the filler, so that it takes only those that its neighbours fit badly.
 _FILLER_COST = 2.0
+# How a state was reached, if not by staying in it, which is 0.
+_ADVANCE, _JUMP = np.int8(1), np.int8(2)
+
+
+class TimedPhone(NamedTuple):
+    """Phone number `phone`, on frames [start, stop)."""
+
+    start: int
+    stop: int
+    phone: int
 
 
 def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None) -> np.ndarray:
@@ -39,7 +50,7 @@ def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None
         jumps = jump > advance[:, skips[:, 1]]
         advance[:, skips[:, 1]] = np.maximum(jump, advance[:, skips[:, 1]])
         choices[t] = advance > stay
-        choices[t][:, skips[:, 1]] *= 1 + jumps
+        choices[t][:, skips[:, 1]] *= np.where(jumps, _JUMP, _ADVANCE)
         if t < frames:
             total[:, 1:-1] = np.maximum(stay, advance)[:, :-1] + scores[:, t, chain]
             total[:, 0] = -np.inf
@@ -48,7 +59,7 @@ def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None
     path = np.empty((count, frames), int)
     for t in range(frames, 0, -1):
         choice = choices[t, rows, place]
-        place = np.where(choice == 2, origin[place] - 1, place - choice)
+        place = np.where(choice == _JUMP, origin[place] - 1, place - choice)
         path[:, t - 1] = place
     return path
 
@@ -75,8 +86,8 @@ def labelled_stretches(
 
 def align_phones(
     scores: np.ndarray, phones: Sequence[int], states: int, pause: int | None
-) -> list[tuple[int, int, int]]:
-    """(start frame, stop frame, phone) for `phones`, with optional pauses between them."""
+) -> list[TimedPhone]:
+    """Time `phones` by (frames, outputs) `scores`, with an optional `pause` between any two."""
     units: list[tuple[int, bool]] = []
     for before, phone in zip([None, *phones], [*phones, None], strict=True):
         if pause is not None and pause not in (before, phone):
@@ -98,7 +109,8 @@ def align_phones(
     unit = force(scores[None], chain, skips)[0] // len(used)
     starts = [0, *(np.flatnonzero(np.diff(unit)) + 1).tolist()]
     return [
-        (a, b, units[unit[a]][0]) for a, b in zip(starts, [*starts[1:], len(unit)], strict=True)
+        TimedPhone(start, stop, units[unit[start]][0])
+        for start, stop in pairwise([*starts, len(unit)])
     ]
 
 

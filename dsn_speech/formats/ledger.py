@@ -1,4 +1,4 @@
-"""Which label files are still exactly as we wrote them, so that --overwrite loses no edit."""
+"""Which label files are still exactly as we wrote them, so that overwriting loses no edit."""
 
 import hashlib
 from functools import cache
@@ -37,7 +37,7 @@ class Ledger:
 def never_replaced(path: Path) -> DsnError:
     return DsnError(
         "already exists and may hold your own labels or corrections, so it is never replaced, "
-        "even with --overwrite. Give another --out, or delete it.",
+        "even with `overwrite=True`. Give another `out`, or delete it.",
         path,
     )
 

@@ -57,7 +57,8 @@ def write_prediction(
     if kind == "json":
         return json.dumps(_as_json(prediction, top), ensure_ascii=False) + "\n"
     if kind in ("csv", "table"):
-        return write_csv([COLUMNS] * header + rows(prediction, top), "," if kind == "csv" else "\t")
+        headings = [COLUMNS] if header else []
+        return write_csv([*headings, *rows(prediction, top)], "," if kind == "csv" else "\t")
     if kind == "textgrid":
         return write_textgrid(
             TextGrid(

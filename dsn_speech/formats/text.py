@@ -27,7 +27,7 @@ def read_text(path: Path, encoding: str = "", *, limit: int = limits.TEXT_FILE_B
     if "\0" in text:
         raise EncodingError(
             "is a binary file, or UTF-16 without a byte-order mark. Save it as UTF-8 text, or "
-            "name its encoding, as in --encoding utf-16-le.",
+            "name its encoding, as in `encoding='utf-16-le'`.",
             path,
             1,
         )
@@ -46,7 +46,7 @@ def decode(data: bytes, path: Path, encoding: str = "") -> str:
         before = data[: getattr(error, "start", 0)].replace(b"\0", b"")
         raise EncodingError(
             f"is not {encoding.upper()} text. Save it as UTF-8, or name its encoding with "
-            "--encoding, such as cp1252 (Western Windows), mac_roman, cp1251 or shift_jis.",
+            "`encoding`, such as cp1252 (Western Windows), mac_roman, cp1251 or shift_jis.",
             path,
             len(re.findall(rb"\r\n?|\n", before)) + 1,
         ) from None

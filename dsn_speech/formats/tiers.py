@@ -87,7 +87,7 @@ def choose_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
     if any(tier.points and tier.name == name for tier in tiers):
         cause = f"{name!r} is a point tier, and labels need intervals"
     error = MissingTierError if name and not found else DsnError
-    raise error(f"{cause}. Choose a uniquely named one with --tier. Present: {present}.", path)
+    raise error(f"{cause}. Choose a uniquely named one with `tier`. Present: {present}.", path)
 
 
 def _named(tiers: Sequence[Tier], name: str) -> list[Tier]:

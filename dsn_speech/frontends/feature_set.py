@@ -1,45 +1,36 @@
-"""Features of a set of utterances, computed once and mapped from a cache file.
+"""The features of a set of utterances and their perturbed copies, end to end in one mapped file."""
 
-A file holds float32 rows, then each utterance's row count, then (utterances, width, CRC-32).
-Its name is a hash of the audio's content, the front end and the perturbation.
-"""
-
-import hashlib
-import struct
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from dsn_speech.core.cache_folder import cache_folder, writing_to_cache
+from dsn_speech.core.cache_folder import cache_folder, scratch_file
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.files import atomic, sweep
+from dsn_speech.core.files import file_digest
 from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Segment, Source, Utterance, frame_at
 from dsn_speech.core.settings import AugmentSettings
 from dsn_speech.core.threads import ahead
-from dsn_speech.corpora.corpus import file_digest
-from dsn_speech.corpora.recordings import read_matrix
-from dsn_speech.formats import audio
-from dsn_speech.frontends.augmentation import change_voice, draw_timing, perturb
-from dsn_speech.frontends.mel import Excerpt, FrontEnd
-from dsn_speech.tasks.targets import frame_targets
-from dsn_speech.training.frames import Frames
+from dsn_speech.frontends.augmentation import draw_timing
+from dsn_speech.frontends.cache import FeatureCache, cache_key
+from dsn_speech.frontends.front_end import FrontEnd
 
-# Raise this whenever the same settings would give other features.
-_VERSION = 2
-_TRAILER = struct.Struct("<qqq")
-_EXCERPT_SECONDS = (0.4, 4.0)
 NO_COPIES = AugmentSettings()
 
 
 @dataclass(frozen=True)
-class Take:
-    """An utterance, whose rows begin at frame `first` of its source, or a perturbed copy of it."""
+class Example:
+    """An utterance as a network sees it: the original, or perturbed copy number `copy`.
+
+    An original's features begin at frame `first` of its source. In a copy, time t of the
+    utterance falls at lead + t / speed.
+    """
 
     utterance: Utterance
     copy: int = 0
@@ -58,156 +49,135 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Featured:
-    """`takes` name the utterances of `frames`: all the originals, then each round of copies."""
+class FeatureSet:
+    """All the originals, then each round of copies.
 
-    frames: Frames
-    takes: list[Take]
+    Attributes:
+        rows: (frames, values), with the examples end to end.
+        lengths: Each example's frames.
+        digests: The SHA-256 of each recording's file.
+    """
+
+    examples: list[Example]
+    rows: Tensor
+    lengths: list[int]
     digests: dict[Path, str]
     hop: float
 
-    def with_targets(
-        self, segments: Iterable[Sequence[Segment]], labels: Sequence[str], states: int
-    ) -> Frames:
-        """`segments` holds each take's labels, in that take's own time."""
-        numbers = {label: number for number, label in enumerate(labels)}
-        targets = [
-            frame_targets(own, numbers, states, hop=self.hop, first=take.first, count=count)
-            for take, own, count in zip(self.takes, segments, self.frames.lengths, strict=True)
-        ]
-        return replace(self.frames, targets=torch.from_numpy(np.concatenate(targets)))
+    @property
+    def utterances(self) -> list[Utterance]:
+        return [example.utterance for example in self.examples if not example.copy]
+
+    def by_example(self) -> Sequence[Tensor]:
+        """Each example's features, as (frames, values)."""
+        return self.rows.split(self.lengths)
+
+    def first(self, count: int) -> "FeatureSet":
+        lengths = self.lengths[:count]
+        rows = self.rows[: sum(lengths)]
+        return replace(self, examples=self.examples[:count], rows=rows, lengths=lengths)
 
 
-def compute(source: Source | audio.Waveform, front_end: FrontEnd) -> torch.Tensor:
-    """One recording's features, on the CPU."""
-    if front_end.settings.kind != "npy":
-        return compute_from(audio.Reader(source), front_end)
-    if not isinstance(source, Source):
-        raise DsnError("this model reads its own features, not audio. Give it a .npy file.")
-    rows = torch.from_numpy(np.array(read_matrix(source.path), np.float32, order="C"))
-    return _finite(rows, source.path)
+@dataclass(frozen=True)
+class _Piece:
+    """What is computed and cached as one: a whole source, or a perturbed copy of an utterance."""
+
+    examples: list[Example]
+    key: str
+    seconds: float
+    compute: Callable[[], np.ndarray]
 
 
-def compute_from(reader: audio.Reader, front_end: FrontEnd) -> torch.Tensor:
-    """The features of all that `reader` decodes, on the CPU."""
-    rows = front_end(audio.resample(reader, reader.rate, front_end.settings.sample_rate))
-    return _finite(rows.cpu(), reader.path)
-
-
-def _finite(rows: torch.Tensor, path: Path | None) -> torch.Tensor:
-    if not rows.isfinite().all():
-        raise DsnError("holds NaN, infinite or huge values. Write it again.", path)
-    return rows
-
-
-def featurise(
+def compute_features(
     utterances: Sequence[Utterance],
     front_end: FrontEnd,
     augment: AugmentSettings = NO_COPIES,
     progress: Progress = QUIET,
-) -> Featured:
-    hop = front_end.settings.hop
+) -> FeatureSet:
+    """Only what the cache lacks is computed."""
     digests = {path: file_digest(path) for path in dict.fromkeys(u.source.path for u in utterances)}
-    takes = [Take(u, first=frame_at(u.start, hop)) for u in utterances]
+    pieces = [
+        _whole_source(list(own), digests[source.path], front_end)
+        for source, own in groupby(utterances, key=lambda u: u.source)
+    ]
     for copy in range(1, augment.copies + 1):
-        takes += [Take(u, copy, *draw_timing(augment, _dice(u, digests, copy))) for u in utterances]
-    spans = [(_identity(u.source, digests), u.start, u.end) for u in utterances]
-    recipe = (_VERSION, asdict(front_end.settings), augment.copies and asdict(augment), spans)
-    path = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.features"
-    sweep(path.parent)
-    if (frames := _read(path, len(takes))) is None:
-        with writing_to_cache(path.parent):
-            _write(path, _rows(takes, digests, front_end, augment, progress))
-        if (frames := _read(path, len(takes))) is None:
-            raise DsnError(
-                "cannot be read back. Set DSN_SPEECH_CACHE to a folder on a sound disk.", path
-            )
-    return Featured(
-        replace(frames, copies=augment.copies + 1, scratch=path.parent), takes, digests, hop
+        pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in utterances]
+    stored = FeatureCache(piece.key for piece in pieces)
+
+    def features_of(piece: _Piece) -> np.ndarray:
+        return stored.get(piece.key, piece.compute) if front_end.fingerprint else piece.compute()
+
+    def parts() -> Iterator[tuple[Example, np.ndarray]]:
+        progress.begin("features", len(pieces))
+        futures = ahead(features_of, pieces, lambda piece: piece.seconds)
+        for piece, future in zip(pieces, futures, strict=True):
+            for example in piece.examples:
+                yield example, _own_frames(example, future.result(), front_end.hop)
+            progress.step()
+
+    rows, lengths = _end_to_end(parts())
+    examples = [example for piece in pieces for example in piece.examples]
+    return FeatureSet(examples, rows, lengths, digests, front_end.hop)
+
+
+def _whole_source(utterances: list[Utterance], digest: str, front_end: FrontEnd) -> _Piece:
+    """Its utterances are cut from the features of all of it, as `classify` would see them."""
+    source = utterances[0].source
+    return _Piece(
+        examples=[Example(u, first=frame_at(u.start, front_end.hop)) for u in utterances],
+        key=cache_key(front_end.fingerprint, _audio_key(source, digest)),
+        seconds=utterances[-1].end,
+        compute=lambda: front_end.analyse(source).features.numpy(),
     )
 
 
-def _identity(source: Source, digests: dict[Path, str]) -> tuple[object, ...]:
-    return digests[source.path], source.start, source.end, source.channel
+def _copy(
+    utterance: Utterance, copy: int, digest: str, front_end: FrontEnd, augment: AugmentSettings
+) -> _Piece:
+    offset = utterance.source.start
+    span = replace(utterance.source, start=offset + utterance.start, end=offset + utterance.end)
+    # A copy depends on the audio alone, not on its name or its place in the corpus.
+    seed = [copy, int(digest[:16], 16), round(1000 * span.start)]
+    speed, lead = draw_timing(augment, np.random.default_rng(seed))
+    return _Piece(
+        examples=[Example(utterance, copy, speed, lead)],
+        key=cache_key(front_end.fingerprint, _audio_key(span, digest), _changes(augment), copy),
+        seconds=utterance.end - utterance.start,
+        compute=lambda: front_end.perturbed(span, augment, np.random.default_rng(seed)),
+    )
 
 
-def _dice(utterance: Utterance, digests: dict[Path, str], copy: int) -> np.random.Generator:
-    """A copy depends on the audio alone, not on its name or its place in the corpus."""
-    start = round(1000 * (utterance.source.start + utterance.start))
-    return np.random.default_rng([copy, int(digests[utterance.source.path][:16], 16), start])
+def _audio_key(source: Source, digest: str) -> tuple[object, ...]:
+    return digest, float(source.start), source.end and float(source.end), source.channel
 
 
-def _rows(
-    takes: list[Take],
-    digests: dict[Path, str],
-    front_end: FrontEnd,
-    augment: AugmentSettings,
-    progress: Progress,
-) -> Iterator[np.ndarray]:
-    rate, hop = front_end.settings.sample_rate, front_end.settings.hop
+@cache
+def _changes(augment: AugmentSettings) -> str:
+    """What is done to a copy, which does not depend on how many there are."""
+    return repr(replace(augment, copies=0))
 
-    def work(group: list[Take]) -> list[np.ndarray]:
-        """A source's originals are cut from its features, as `classify` would see them."""
-        u, copy = group[0].utterance, group[0].copy
-        if not copy:
-            rows = compute(u.source, front_end).numpy()
-            parts = [rows[t.first : frame_at(t.utterance.end, hop) + 1] for t in group]
-            return [part if len(part) else rows[-1:] for part in parts]
-        stretch = replace(u.source, start=u.source.start + u.start, end=u.source.start + u.end)
-        dice = _dice(u, digests, copy)
-        samples = perturb(audio.read_samples(stretch, rate), rate, augment, dice)
-        excerpt = Excerpt(dice.random(), float(np.exp(dice.uniform(*np.log(_EXCERPT_SECONDS)))))
-        rows = (
-            front_end([samples], excerpt if dice.random() < augment.excerpt else None).cpu().numpy()
-        )
-        if augment.voice:
-            rows = change_voice(rows, front_end.settings.deltas, augment.voice, dice)
-        return [rows]
 
-    def seconds(group: list[Take]) -> float:
-        return group[-1].utterance.end - group[0].utterance.start * bool(group[0].copy)
+def _own_frames(example: Example, features: np.ndarray, hop: float) -> np.ndarray:
+    if example.copy:
+        return features
+    frames = features[example.first : frame_at(example.utterance.end, hop) + 1]
+    return frames if len(frames) else features[-1:]
 
-    originals = groupby((take for take in takes if not take.copy), key=lambda t: t.utterance.source)
-    groups = [list(group) for _, group in originals] + [[take] for take in takes if take.copy]
-    progress.begin("features", len(groups))
-    width = None
-    for group, future in zip(groups, ahead(work, groups, seconds), strict=True):
-        for rows in future.result():
+
+def _end_to_end(parts: Iterable[tuple[Example, np.ndarray]]) -> tuple[Tensor, list[int]]:
+    """All the rows, mapped from a file that goes when they do, and each part's number of them."""
+    lengths = []
+    width = 0
+    with scratch_file(cache_folder()) as file:
+        for example, rows in parts:
             width = width or rows.shape[1]
             if rows.shape[1] != width:
                 cause = f"has {rows.shape[1]} values a frame, but earlier files have {width}."
-                raise DsnError(
-                    f"{cause} Save each as (frames, values).", group[0].utterance.source.path
-                )
-            yield rows
-        progress.step()
-
-
-def _write(path: Path, parts: Iterator[np.ndarray]) -> None:
-    lengths, width, checksum = [], 0, 0
-    with atomic(path) as file:
-        for rows in parts:
-            data, width = rows.tobytes(), rows.shape[1]
-            file.write(data)
+                path = example.utterance.source.path
+                raise DsnError(f"{cause} Save each as (frames, values).", path)
+            file.write(rows.tobytes())
             lengths.append(len(rows))
-            checksum = zlib.crc32(data, checksum)
-        data = np.array(lengths, "<i8").tobytes()
-        file.write(data + _TRAILER.pack(len(lengths), width, zlib.crc32(data, checksum)))
-
-
-def _read(path: Path, count: int) -> Frames | None:
-    """None if the file is missing or damaged."""
-    if not path.exists() or (size := path.stat().st_size - _TRAILER.size) <= 8 * count:
-        return None
-    with path.open("rb") as file:
-        checksum = 0
-        for start in range(0, size, 1 << 20):
-            checksum = zlib.crc32(file.read(min(1 << 20, size - start)), checksum)
-        stored, width, expected = _TRAILER.unpack(file.read())
-        file.seek(size - 8 * count)
-        lengths = np.frombuffer(file.read(8 * count), "<i8").tolist()
-        if (stored, expected, size) != (count, checksum, 4 * width * sum(lengths) + 8 * count):
-            return None
-    # Mapped as shared: a private mapping of a file larger than memory is refused.
-    rows = np.memmap(path, np.float32, mode="r+", shape=(sum(lengths), width))
-    return Frames.of(torch.from_numpy(rows), lengths)
+        file.flush()
+        # Mapped as shared: a private mapping of a file larger than memory is refused.
+        mapped = np.memmap(file, np.float32, mode="r+", shape=(sum(lengths), width))
+    return torch.from_numpy(mapped), lengths

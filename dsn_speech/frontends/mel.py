@@ -1,20 +1,30 @@
-"""The front end: samples to MFCC or log-mel frames that gain, DC offset and silence barely move.
+"""Samples to MFCC or log-mel frames that gain, DC offset and silence barely move.
 
 Frame t is centred on (t + 1/2) hops, and n samples give max(1, round(n / hop)) frames.
 docs/models.md gives the method.
 """
 
+import hashlib
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.core.errors import DsnError, require
+from dsn_speech.core.records import Source
+from dsn_speech.core.settings import AugmentSettings, FeatureSettings
+from dsn_speech.corpora.media import AUDIO, Medium
+from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
+from dsn_speech.frontends.augmentation import change_voice, perturb
+from dsn_speech.frontends.front_end import FrontEnd, Recording, require_finite
 
+# Raise this whenever the same settings would give other features, so that the cache misses.
+_VERSION = 2
 PRE_EMPHASIS = 0.97
 LOWEST_HZ = 60.0
 # The resampler passes 91% of the band; above that, features would depend on the file's rate.
@@ -29,6 +39,7 @@ _TINY = 1e-20
 _MEAN_SPEECH_SECONDS = 30.0
 _PEAK_REACH_SECONDS = 0.6
 _FRAMES_AT_ONCE = 1024
+_EXCERPT_SECONDS = (0.4, 4.0)
 
 
 @dataclass(frozen=True)
@@ -43,23 +54,27 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class FrontEnd:
+class Mel(FrontEnd):
     """`mel` is (FFT bins, mels); `dct` is (mels, coefficients), the identity for filterbanks."""
 
-    settings: FeatureSettings
     mel: Tensor
     dct: Tensor
 
     @classmethod
-    def design(cls, settings: FeatureSettings) -> "FrontEnd":
-        if settings.kind == "npy":
-            return cls(settings, torch.empty(0, 0), torch.empty(0, 0))
+    def check(cls, settings: FeatureSettings) -> None:
+        if settings.kind == "mfcc" and settings.cepstra > settings.mels:
+            raise DsnError("cepstra is more than mels. Lower it.")
+        if settings.hop_ms > settings.window_ms:
+            raise DsnError("hop_ms is more than window_ms, which would skip audio. Lower it.")
+
+    @classmethod
+    def design(cls, settings: FeatureSettings) -> Self:
         from librosa.filters import mel
         from scipy.fft import dct
 
         bank = mel(
             sr=settings.sample_rate,
-            n_fft=settings.fft_size,
+            n_fft=_fft_size(settings),
             n_mels=settings.mels,
             fmin=LOWEST_HZ,
             fmax=TOP_SHARE_OF_BAND * settings.sample_rate / 2,
@@ -73,8 +88,67 @@ class FrontEnd:
             basis = dct(basis, norm="ortho")[:, : settings.cepstra]
         return cls(settings, *(torch.tensor(m).float().contiguous() for m in (bank.T, basis)))
 
-    def to(self, device: torch.device) -> "FrontEnd":
-        return FrontEnd(self.settings, self.mel.to(device), self.dct.to(device))
+    @classmethod
+    def restore(cls, settings: FeatureSettings, tensors: Mapping[str, Tensor]) -> Self:
+        mel, dct = tensors["mel"], tensors["dct"]
+        bins = _fft_size(settings) // 2 + 1
+        require(dct.ndim == 2 and mel.shape == (bins, len(dct)), "front end does not fit")
+        return cls(settings, mel, dct)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"mel": self.mel, "dct": self.dct}
+
+    @property
+    def width(self) -> int:
+        return self.dct.shape[1] * (self.settings.deltas + 1)
+
+    @property
+    def hop(self) -> float:
+        return _samples(self.settings.hop_ms, self.settings) / self.settings.sample_rate
+
+    @classmethod
+    def medium_for(cls, settings: FeatureSettings) -> Medium:
+        return AUDIO
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((_VERSION, self.settings)).encode())
+        for tensor in self.tensors().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
+
+    @property
+    def band_centres(self) -> np.ndarray:
+        """In Hz, as (mels,)."""
+        bins = self.mel.argmax(dim=0).cpu().numpy()
+        return bins * self.settings.sample_rate / _fft_size(self.settings)
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, mel=self.mel.to(device), dct=self.dct.to(device))
+
+    def analyse(self, audio: Source | Waveform) -> Recording:
+        rate = self.settings.sample_rate
+        reader = Reader(audio)
+        features = require_finite(self(resample(reader, reader.rate, rate)).cpu(), reader.path)
+        notes = list(reader.notes)
+        if reader.rate < 0.9 * rate:
+            notes.append(
+                f"the band is narrow ({reader.rate} Hz audio, a {rate} Hz model), "
+                "so expect more errors"
+            )
+        return Recording(str(reader.path or ""), features, reader.duration, tuple(notes))
+
+    def perturbed(
+        self, source: Source, settings: AugmentSettings, rng: np.random.Generator
+    ) -> np.ndarray:
+        rate = self.settings.sample_rate
+        samples = perturb(read_samples(source, rate), rate, settings, rng)
+        excerpt = Excerpt(rng.random(), float(np.exp(rng.uniform(*np.log(_EXCERPT_SECONDS)))))
+        uses_excerpt = rng.random() < settings.excerpt
+        features = self([samples], excerpt if uses_excerpt else None).cpu().numpy()
+        if settings.voice:
+            return change_voice(features, self.settings.deltas, settings.voice, rng)
+        return features
 
     def __call__(self, blocks: Iterable[np.ndarray], excerpt: Excerpt | None = None) -> Tensor:
         """(frames, values) from mono blocks at the front end's rate, however they are cut."""
@@ -84,14 +158,18 @@ class FrontEnd:
         return torch.cat(orders, dim=1)
 
     def mel_power(self, blocks: Iterable[np.ndarray]) -> Tensor:
-        size, hop = self.settings.window_size, self.settings.hop_size
+        """(frames, mels)."""
+        size = _samples(self.settings.window_ms, self.settings)
+        hop = _samples(self.settings.hop_ms, self.settings)
         window = torch.hamming_window(size, device=self.mel.device)
         parts = []
         for stretch in _whole_frames(blocks, size + 1, hop):
             samples = torch.from_numpy(stretch).to(self.mel.device)
             frames = (samples[1:] - PRE_EMPHASIS * samples[:-1]).unfold(0, size, hop)
             frames = (frames - frames.mean(dim=1, keepdim=True)).mul_(window)
-            spectrum = torch.view_as_real(torch.fft.rfft(frames, self.settings.fft_size)).square_()
+            spectrum = torch.view_as_real(
+                torch.fft.rfft(frames, _fft_size(self.settings))
+            ).square_()
             parts.append((spectrum[..., 0] + spectrum[..., 1]) @ self.mel)
         return torch.cat(parts)
 
@@ -99,19 +177,33 @@ class FrontEnd:
         """Normalised log powers. Overwrites `power`, which is large for a long file."""
         if self.settings.normalise == "none":
             return power.add_(1e-10).log_()
-        energy, hop = (power.mean(dim=1) + _TINY).log(), self.settings.hop
+        energy = (power.mean(dim=1) + _TINY).log()
         if self.settings.normalise == "peak":
-            level = _nearby_peak(energy, round(_PEAK_REACH_SECONDS / hop))[:, None]
+            level = _nearby_peak(energy, round(_PEAK_REACH_SECONDS / self.hop))[:, None]
             return power.add_((level - _FLOOR).exp()).log_().sub_(level)
         # Weighting by amplitude lets any amount of silence leave the level where it was.
         level = (energy / 2).softmax(dim=0) @ energy
         speech = torch.sigmoid((energy - level + _SPEECH_RANGE) / _SPEECH_SOFTNESS)
         if excerpt:
-            heard, length = speech.cumsum(dim=0), excerpt.seconds / hop
-            start = excerpt.place * (heard[-1] - length).clamp_min(0)
-            speech = speech * ((heard >= start) & (heard <= start + length))
+            so_far = speech.cumsum(dim=0)
+            length = excerpt.seconds / self.hop
+            start = excerpt.place * (so_far[-1] - length).clamp_min(0)
+            speech = speech * ((so_far >= start) & (so_far <= start + length))
         log_power = power.add_((level - _FLOOR).exp()).log_()
-        return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / hop)
+        return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / self.hop)
+
+
+def plain_log_mel(settings: FeatureSettings) -> Mel:
+    """Filterbanks with no normalisation or deltas, on the frames that `settings` give."""
+    return Mel.design(replace(settings, kind="fbank", deltas=0, normalise="none"))
+
+
+def _samples(milliseconds: float, settings: FeatureSettings) -> int:
+    return round(milliseconds * settings.sample_rate / 1000)
+
+
+def _fft_size(settings: FeatureSettings) -> int:
+    return 1 << (_samples(settings.window_ms, settings) - 1).bit_length()
 
 
 def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator[np.ndarray]:
@@ -142,10 +234,10 @@ def _subtract_speech_mean(values: Tensor, speech: Tensor, span: float) -> Tensor
     pieces = list(zip(values.split(step), speech.split(step), strict=True))
     totals = torch.stack([torch.cat([w @ v, w.sum()[None]]) for v, w in pieces]).double()
     totals = torch.cat([torch.zeros_like(totals[:1]), totals.cumsum(dim=0)])
-    heard = totals[:, -1].contiguous()
-    begin = (heard[:-1] - span / 2).minimum(heard[-1] - span).clamp_min(0)
-    first = (torch.searchsorted(heard, begin, right=True) - 1).clamp_min(0)
-    last = torch.searchsorted(heard, begin + span).clamp_max(len(pieces))
+    so_far = totals[:, -1].contiguous()
+    begin = (so_far[:-1] - span / 2).minimum(so_far[-1] - span).clamp_min(0)
+    first = (torch.searchsorted(so_far, begin, right=True) - 1).clamp_min(0)
+    last = torch.searchsorted(so_far, begin + span).clamp_max(len(pieces))
     sums = totals[last] - totals[first]
     for (piece, _), mean in zip(pieces, (sums[:, :-1] / sums[:, -1:]).float(), strict=True):
         piece.sub_(mean)

@@ -1,85 +1,127 @@
 """Running a network over many short recordings at once, and over long ones in windows."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.stack import Stack
-from dsn_speech.training.frames import Frames
+from dsn_speech.core.runtime import CPU, Runtime
+from dsn_speech.networks.network import Network
 
 BATCH_FRAMES = 50_000
 # A model with many labels takes fewer frames, so that their scores stay within this number.
 _BATCH_SCORES = 1 << 24
-_WHOLE_FRAMES, _WINDOW_FRAMES = 4_500, 3_000
-# Viterbi paths from different starts merge within this many frames.
-_DECODING_MARGIN = 120
-# Windows start on a multiple of every allowed stride, so that lower blocks see the same frames.
-_GRID = 60
+_LONGEST_WHOLE = 4_500
+_WINDOW_FRAMES = 3_000
 
 
 @dataclass(frozen=True)
-class _Window:
+class Window:
+    """A stretch of one recording, with margins that overlap its neighbours.
+
+    Attributes:
+        recording: The recording's place in the list that was given.
+        scores: Log posteriors as (frames, outputs), margins included.
+        keep: The frames between the margins. Those of all its windows make up the recording.
+    """
+
     recording: int
-    rows: Tensor
+    scores: np.ndarray
     keep: slice
 
 
-def utterance_scores(
-    network: Stack, frames: Frames, runtime: Runtime
-) -> Iterator[list[np.ndarray]]:
-    """Each utterance's log posteriors, a bounded batch at a time."""
-    for first, last in _batches(frames.lengths, network):
-        part = frames.part(first, last)
-        yield [
-            scores.numpy() for scores in network.log_posteriors(part, runtime).split(part.lengths)
-        ]
+def scored_windows(
+    network: Network, recordings: Sequence[Tensor], runtime: Runtime, margin: int = 0
+) -> Iterator[list[Window]]:
+    """The windows of all `recordings` in order, a bounded batch at a time.
 
+    Products are always in float32, so that results do not follow the hardware.
 
-def reduce_scores(
-    network: Stack,
-    recordings: Sequence[Tensor],
-    reduce: Callable[[list[np.ndarray]], list[np.ndarray]],
-    runtime: Runtime,
-) -> list[np.ndarray]:
-    """For each recording, `reduce` of its log posteriors, which must keep a row for each frame.
-
-    Windows overlap by more than the network can see, and only their middles are kept, so a
-    long recording's scores never exist all at once.
+    Args:
+        recordings: Features, each as (frames, values).
+        margin: So many frames beyond `keep` are also scored as in the whole recording.
     """
-    margin = -(-(network.reach + _DECODING_MARGIN) // _GRID) * _GRID
-    windows = []
-    for number, rows in enumerate(recordings):
-        size = len(rows) if len(rows) <= _WHOLE_FRAMES else _WINDOW_FRAMES
-        for start in range(0, len(rows), size):
-            before = min(start, margin)
-            windows.append(
-                _Window(
-                    number,
-                    rows[start - before : start + size + margin],
-                    slice(before, before + size),
-                )
-            )
-    parts: list[list[np.ndarray]] = [[] for _ in recordings]
-    for first, last in _batches([len(window.rows) for window in windows], network):
-        batch = windows[first:last]
-        frames = Frames.of(torch.cat([w.rows for w in batch]), [len(w.rows) for w in batch])
-        (scores,) = utterance_scores(network, frames, runtime)
-        for window, reduced in zip(batch, reduce(scores), strict=True):
-            parts[window.recording].append(reduced[window.keep].copy())
-    return [np.concatenate(own) for own in parts]
+    runtime = replace(runtime, dtype=torch.float32)
+    network = network.to(runtime)
+    overlap = _round_up(network.reach + margin, network.period)
+    places = []
+    stretches = []
+    for number, features in enumerate(recordings):
+        size = len(features)
+        if size > _LONGEST_WHOLE:
+            size = _round_up(_WINDOW_FRAMES, network.period)
+        for start in range(0, len(features), size):
+            before = min(start, overlap)
+            places.append((number, slice(before, before + size)))
+            stretches.append(features[start - before : start + size + overlap])
+    for batch in _batches(stretches, network):
+        scored = zip(
+            places[batch], _log_posteriors(network, stretches[batch], runtime), strict=True
+        )
+        yield [Window(number, scores, keep) for (number, keep), scores in scored]
 
 
-def _batches(lengths: Sequence[int], network: Stack) -> Iterator[tuple[int, int]]:
-    most = min(BATCH_FRAMES, _BATCH_SCORES // network.blocks[-1].n_outputs)
-    first, total = 0, 0
-    for index, length in enumerate(lengths):
-        if total and total + length > most:
-            yield first, index
-            first, total = index, 0
-        total += length
-    if total:
-        yield first, len(lengths)
+def frame_scores(
+    network: Network,
+    recordings: Sequence[Tensor],
+    runtime: Runtime = CPU,
+    reduce: Callable[[np.ndarray], np.ndarray] = np.copy,
+) -> Iterator[np.ndarray]:
+    """Each recording's log posteriors as (frames, outputs), or what `reduce` makes of each frame's.
+
+    `reduce` gets a window at a time, so a long recording's scores need never exist all at once.
+    """
+    windows = chain.from_iterable(scored_windows(network, recordings, runtime))
+    for _, own in groupby(windows, key=lambda window: window.recording):
+        parts = [reduce(window.scores[window.keep]) for window in own]
+        yield parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def batched_scores(
+    network: Network, recordings: Sequence[Tensor], runtime: Runtime
+) -> Iterator[list[np.ndarray]]:
+    """`frame_scores` in bounded batches, for searches that take many utterances at once."""
+    for batch in _batches(recordings, network):
+        yield list(frame_scores(network, recordings[batch], runtime))
+
+
+def _batches(recordings: Sequence[Tensor], network: Network) -> Iterator[slice]:
+    most = min(BATCH_FRAMES, _BATCH_SCORES // network.n_outputs)
+    first = 0
+    frames = 0
+    for number, features in enumerate(recordings):
+        if frames and frames + len(features) > most:
+            yield slice(first, number)
+            first = number
+            frames = 0
+        frames += len(features)
+    if frames:
+        yield slice(first, len(recordings))
+
+
+def _log_posteriors(
+    network: Network, stretches: Sequence[Tensor], runtime: Runtime
+) -> list[np.ndarray]:
+    """Stretches of like length go through the network together, so that little is padding."""
+    most_frames = runtime.chunk_rows(network.widest)
+    waiting = sorted(range(len(stretches)), key=lambda i: -len(stretches[i]))
+    scores = {}
+    while waiting:
+        count = max(1, most_frames // len(stretches[waiting[0]]))
+        together = [stretches[i] for i in waiting[:count]]
+        features = pad_sequence(together, batch_first=True).to(runtime.device)
+        lengths = torch.tensor([len(stretch) for stretch in together], device=runtime.device)
+        padded = network.forward(features, lengths).log_softmax(dim=-1).cpu().numpy()
+        for i, own in zip(waiting, padded, strict=False):
+            scores[i] = own[: len(stretches[i])]
+        del waiting[:count]
+    return [scores[i] for i in range(len(stretches))]
+
+
+def _round_up(frames: int, multiple: int) -> int:
+    return math.ceil(frames / multiple) * multiple

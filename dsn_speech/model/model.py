@@ -1,51 +1,34 @@
 """A trained model: everything needed to go from audio to labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
+from torch import Tensor
 
-from dsn_speech.decoding.clips import ClipDecoder
-from dsn_speech.decoding.phones import PhoneDecoder
-from dsn_speech.formats.audio import FINGERPRINT_SIZE
-from dsn_speech.frontends.mel import FrontEnd
-from dsn_speech.networks.stack import Stack
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.frontends.front_end import FrontEnd
+from dsn_speech.model.inference import frame_scores
+from dsn_speech.model.provenance import TrainingAudio
+from dsn_speech.networks.dsn import Stack
 
-
-@dataclass(frozen=True)
-class Heard:
-    """What a model was trained and tuned on, a row for each utterance.
-
-    Attributes:
-        spans: (hash of the file plus its channel, start ms, end ms).
-        samples: The recordings' fingerprints, zero where one is not known. None if none is.
-    """
-
-    spans: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
-    samples: np.ndarray | None = None
-
-    def __add__(self, other: "Heard") -> "Heard":
-        spans = np.concatenate([self.spans, other.spans])
-        if self.samples is None and other.samples is None:
-            return Heard(spans)
-        return Heard(spans, np.concatenate([self._samples_or_zeros(), other._samples_or_zeros()]))
-
-    def _samples_or_zeros(self) -> np.ndarray:
-        return (
-            np.zeros((len(self.spans), FINGERPRINT_SIZE)) if self.samples is None else self.samples
-        )
+Decoder = TypeVar("Decoder")
 
 
 @dataclass(frozen=True)
-class Model:
-    """`task` is "phones", "clips" or, with no front end and no decoder, "vectors".
+class Model(Generic[Decoder]):
+    """Label k has the network's outputs k x states to k x states + states - 1.
 
     Attributes:
+        task: The name of the task that trained it, which knows its `decoder`.
         fold: Labels to the classes that are scored.
-        label_map: The --map that training used, which scoring repeats.
-        reading: Its --tier, --pattern, --empty and --channel, which scoring falls back on.
+        label_map: The map that training applied to its labels, which scoring repeats.
+        reading: Training's tier, pattern, empty and channel, which scoring falls back on.
         aligner: The network that re-aligned the state labels, if one did.
-        heard: What it was trained and tuned on, so that scoring can leave that out.
+        trained_on: What it was trained and tuned on, so that scoring can leave that out.
     """
 
     task: str
@@ -53,18 +36,28 @@ class Model:
     labels: tuple[str, ...]
     states: int
     network: Stack
-    front_end: FrontEnd | None = None
-    decoder: PhoneDecoder | ClipDecoder | None = None
+    front_end: FrontEnd
+    decoder: Decoder
     fold: Mapping[str, str] = field(default_factory=dict)
     label_map: Mapping[str, str] = field(default_factory=dict)
     reading: Mapping[str, str] = field(default_factory=dict)
     aligner: Stack | None = None
-    heard: Heard = field(default_factory=Heard)
+    trained_on: TrainingAudio = field(default_factory=TrainingAudio)
 
     def by_label(self, log_posteriors: np.ndarray) -> np.ndarray:
-        """(frames, labels) posteriors, with each label's states summed."""
+        """(frames, labels) posteriors from (frames, outputs), with each label's states summed."""
         posteriors = np.exp(log_posteriors)
-        return sum(
-            (posteriors[:, s :: self.states] for s in range(1, self.states)),
-            posteriors[:, :: self.states],
-        )
+        first, *others = (posteriors[:, state :: self.states] for state in range(self.states))
+        return sum(others, first)
+
+    def posteriors(self, recordings: Sequence[Tensor], runtime: Runtime) -> Iterator[np.ndarray]:
+        """(frames, labels) for each recording's (frames, values) features."""
+        return frame_scores(self.network, recordings, runtime, self.by_label)
+
+    def require_width(self, features: Tensor, place: Path | str) -> None:
+        if features.shape[1] != self.network.n_inputs:
+            raise DsnError(
+                f"has {features.shape[1]} values a frame. "
+                f"Give the {self.network.n_inputs} that the model was trained on.",
+                place,
+            )

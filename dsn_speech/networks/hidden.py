@@ -1,23 +1,24 @@
 """Hidden maps: from a layer's pre-activations XW + b to its hidden units H, and back."""
 
 import math
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor
 
 
-class HiddenMap:
+class HiddenMap(ABC):
     def size(self, width: int) -> int:
         """How many hidden units `width` columns of W give."""
         return width
 
+    @abstractmethod
     def forward(self, pre: Tensor) -> Tensor:
-        """H. May overwrite `pre`."""
-        raise NotImplementedError
+        """H as (..., size(width)), from `pre` as (..., width), which it may overwrite."""
 
+    @abstractmethod
     def backward(self, grad: Tensor, pre: Tensor) -> Tensor:
         """dE/dpre from dE/dH, given `pre` as `forward` left it. May overwrite `grad`."""
-        raise NotImplementedError
 
 
 class Sigmoid(HiddenMap):
@@ -43,8 +44,8 @@ class KhatriRao(HiddenMap):
         return (width // 2) * (width - width // 2)
 
     def forward(self, pre: Tensor) -> Tensor:
-        first, second = pre.sigmoid_().tensor_split(2, dim=1)
-        return (first[:, :, None] * second[:, None, :]).flatten(1)
+        first, second = pre.sigmoid_().tensor_split(2, dim=-1)
+        return (first[..., :, None] * second[..., None, :]).flatten(-2)
 
     def backward(self, grad: Tensor, pre: Tensor) -> Tensor:
         first, second = pre.tensor_split(2, dim=1)
@@ -60,7 +61,7 @@ class Fourier(HiddenMap):
     """
 
     def forward(self, pre: Tensor) -> Tensor:
-        return pre.cos().mul_(math.sqrt(2 / pre.shape[1]))
+        return pre.cos().mul_(math.sqrt(2 / pre.shape[-1]))
 
     def backward(self, grad: Tensor, pre: Tensor) -> Tensor:
         return grad.mul_(pre.sin()).mul_(-math.sqrt(2 / pre.shape[1]))

@@ -1,30 +1,57 @@
 """Blocks as named arrays and JSON values, and back again with their shapes checked."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from dsn_speech.networks.block import Block, Layer
+from dsn_speech.core.constraints import Between, NotEmpty
+from dsn_speech.core.errors import require
+from dsn_speech.core.model_settings import Offsets
+from dsn_speech.networks.dsn import FEATURES, Block, Layer, Stack, View
 from dsn_speech.networks.hidden import HIDDEN_MAPS
-from dsn_speech.networks.inputs import FEATURES, View
 
 Arrays = dict[str, np.ndarray]
 
 
-def pack_blocks(blocks: Sequence[Block], prefix: str, arrays: Arrays) -> list[dict[str, Any]]:
-    """Add the blocks' tensors to `arrays`, and return the rest as JSON values."""
-    described = []
+@dataclass(frozen=True)
+class ViewDescription:
+    source: int
+    offsets: Offsets
+
+
+@dataclass(frozen=True)
+class BlockDescription:
+    """All of a block but its tensors. `layers` is their number."""
+
+    views: Annotated[tuple[ViewDescription, ...], NotEmpty()]
+    hidden: str
+    layers: Annotated[int, Between(2, 17)]
+    head: bool
+    states: Annotated[int, Between(1, 8)]
+    passes: Literal["posteriors", "states", "outputs"]
+    stride: Annotated[int, Between(1, 6)]
+
+
+def pack_blocks(blocks: Sequence[Block], prefix: str) -> tuple[list[dict[str, Any]], Arrays]:
+    """Each block's `BlockDescription` as JSON values, and their tensors named after `prefix`."""
+    descriptions = []
+    tensors = {}
     for number, block in enumerate(blocks):
-        tensors: dict[str, torch.Tensor] = {}
+        name = f"{prefix}.{number}"
         for i, view in enumerate(block.views):
-            tensors |= {f"views.{i}.mean": view.mean, f"views.{i}.scale": view.scale}
-        layers = {f"layers.{i}": layer for i, layer in enumerate(block.layers)}
-        for name, layer in (layers | ({"head": block.head} if block.head else {})).items():
-            tensors |= {f"{name}.weight": layer.weight, f"{name}.bias": layer.bias}
-        arrays |= {f"{prefix}.{number}.{name}": tensor.numpy() for name, tensor in tensors.items()}
-        described.append(
+            tensors[f"{name}.views.{i}.mean"] = view.mean
+            tensors[f"{name}.views.{i}.scale"] = view.scale
+        layers = {f"{name}.layers.{i}": layer for i, layer in enumerate(block.layers)}
+        if block.head:
+            layers[f"{name}.head"] = block.head
+        for layer_name, layer in layers.items():
+            tensors[f"{layer_name}.weight"] = layer.weight
+            tensors[f"{layer_name}.bias"] = layer.bias
+        descriptions.append(
             {
                 "views": [{"source": view.source, "offsets": view.offsets} for view in block.views],
                 "hidden": block.hidden,
@@ -35,67 +62,53 @@ def pack_blocks(blocks: Sequence[Block], prefix: str, arrays: Arrays) -> list[di
                 "stride": block.stride,
             }
         )
-    return described
+    return descriptions, {name: tensor.numpy() for name, tensor in tensors.items()}
 
 
 def unpack_blocks(
-    described: Sequence[Mapping[str, Any]], prefix: str, arrays: Arrays
+    descriptions: Sequence[BlockDescription], prefix: str, arrays: Arrays
 ) -> tuple[Block, ...]:
-    def pair(name: str, first: str = "weight", second: str = "bias") -> list[torch.Tensor]:
-        return [
-            torch.from_numpy(arrays[f"{prefix}.{name}.{part}"]).float() for part in (first, second)
-        ]
-
-    blocks = []
-    for n, about in enumerate(described):
-        views = tuple(
-            View(
-                int(view["source"]),
-                tuple(map(int, view["offsets"])),
-                *pair(f"{n}.views.{i}", "mean", "scale"),
-            )
-            for i, view in enumerate(about["views"])
-        )
-        layers = tuple(Layer(*pair(f"{n}.layers.{i}")) for i in range(about["layers"]))
-        head = Layer(*pair(f"{n}.head")) if about["head"] else None
-        blocks.append(
-            Block(
-                views,
-                about["hidden"],
-                layers,
-                head,
-                int(about["states"]),
-                about["passes"],
-                int(about["stride"]),
-            )
-        )
-        _check_last_block(blocks)
+    """Raises KeyError for what is missing, and ValueError for shapes that do not fit."""
+    blocks: list[Block] = []
+    for number, description in enumerate(descriptions):
+        blocks.append(_unpack_block(description, f"{prefix}.{number}", arrays))
+        _check_top_block(blocks)
     return tuple(blocks)
 
 
-def _check_last_block(blocks: Sequence[Block]) -> None:
-    block = blocks[-1]
-    require(
-        block.passes in ("posteriors", "states", "outputs")
-        and 1 <= block.stride <= 6
-        and block.states >= 1
-        and block.n_outputs % block.states == 0,
-        "bad block",
+def _unpack_block(description: BlockDescription, name: str, arrays: Arrays) -> Block:
+    def tensor(part: str) -> Tensor:
+        return torch.from_numpy(arrays[f"{name}.{part}"]).float()
+
+    def layer(part: str) -> Layer:
+        return Layer(tensor(f"{part}.weight"), tensor(f"{part}.bias"))
+
+    return Block(
+        views=tuple(
+            View(view.source, view.offsets, tensor(f"views.{i}.mean"), tensor(f"views.{i}.scale"))
+            for i, view in enumerate(description.views)
+        ),
+        hidden=description.hidden,
+        layers=tuple(layer(f"layers.{i}") for i in range(description.layers)),
+        head=layer("head") if description.head else None,
+        states=description.states,
+        passes=description.passes,
+        stride=description.stride,
     )
-    widths = {FEATURES: len(blocks[0].views[0].mean)} | dict(
-        enumerate(b.n_estimates for b in blocks[:-1])
-    )
+
+
+def _check_top_block(blocks: Sequence[Block]) -> None:
+    *below, block = blocks
+    require(block.n_outputs % block.states == 0, "states do not fit")
+    widths = {number: lower.n_estimates for number, lower in enumerate(below)}
+    widths[FEATURES] = Stack(tuple(blocks)).n_inputs
     for view in block.views:
-        fits = view.mean.shape == view.scale.shape == (widths[view.source],)
-        require(fits and max(map(abs, view.offsets)) <= 200, "inputs do not fit")
+        require(view.mean.shape == view.scale.shape == (widths[view.source],), "inputs do not fit")
     size = sum(view.width for view in block.views)
     for layer in block.layers:
         require(layer.weight.shape == (size, *layer.bias.shape), "layers do not fit")
         size = HIDDEN_MAPS[block.hidden].size(len(layer.bias))
-    square = ((block.n_outputs, block.n_outputs), (block.n_outputs,))
-    require(not block.head or tuple(t.shape for t in block.head) == square, "head does not fit")
-
-
-def require(condition: bool, otherwise: str) -> None:
-    if not condition:
-        raise ValueError(otherwise)
+    if block.head:
+        outputs = block.n_outputs
+        require(block.head.weight.shape == (outputs, outputs), "head does not fit")
+        require(block.head.bias.shape == (outputs,), "head does not fit")

@@ -1,29 +1,47 @@
 """Large matrix products, by the faster of torch's two CPU libraries.
 
 torch gives float32 products to MKL, which leaves an AMD core's AVX-512 unused. oneDNN uses it,
-and is twice as fast there.
+and is twice as fast there. Only a private operator reaches oneDNN, so it is tried before it is
+trusted, and torch's public product stands in for it.
 """
+
+from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
-# AVX-512 BF16 without AMX singles out Zen 4 and later.
-_ONEDNN_WINS = (
-    torch.backends.mkldnn.is_available()
-    and torch.cpu._is_avx512_bf16_supported()
-    and not torch.cpu._is_amx_tile_supported()
-)
 # oneDNN compiles a kernel for each new shape, which a small product does not repay.
 _FEWEST_TERMS = 1 << 26
 
 
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left @ right + bias, for `left` as (..., inputs) and `right` as (inputs, outputs)."""
+    if by_onednn(left) and left.numel() * right.shape[1] >= _FEWEST_TERMS:
+        return _onednn_product(left, right, bias)
+    return linear(left, right.T, bias)
+
+
 def by_onednn(tensor: Tensor) -> bool:
     """Whether large products of `tensor` go to oneDNN, which copies any that is not row by row."""
-    return _ONEDNN_WINS and tensor.is_cpu and tensor.dtype == torch.float32
+    return tensor.is_cpu and tensor.dtype == torch.float32 and _onednn_wins() and _onednn_works()
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left @ right + bias."""
-    if by_onednn(left) and len(left) * right.numel() >= _FEWEST_TERMS:
-        return torch.ops.mkldnn._linear_pointwise(left, right.T, bias, "none", [], "")
-    return left @ right if bias is None else torch.addmm(bias, left, right)
+def _onednn_product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, bias, "none", [], "")
+
+
+@cache
+def _onednn_wins() -> bool:
+    """AVX-512 BF16 without AMX singles out Zen 4 and later."""
+    processor = torch.cpu.get_capabilities()
+    return bool(processor.get("avx512_bf16")) and not processor.get("amx_tile")
+
+
+@cache
+def _onednn_works() -> bool:
+    left = torch.arange(6, dtype=torch.float32).view(2, 3)
+    try:
+        return torch.equal(_onednn_product(left, left.T, None), left @ left.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False

@@ -1,1 +1,1 @@
-"""What is particular to phones, clips and plain vectors: targets, decoders and scores."""
+"""What is particular to phones, clips and plain vectors: targets, predictions and scores."""

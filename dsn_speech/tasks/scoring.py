@@ -1,45 +1,53 @@
-"""Error counts and their intervals. Counts are pooled, never averaged over utterances."""
+"""Counting a model's errors on a set, utterance by utterance."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import kaldialign
 import numpy as np
 
 from dsn_speech.core.records import Prediction, Segment, Utterance
+from dsn_speech.tasks.intervals import FEWEST_GROUPS, error_interval, error_rate
+from dsn_speech.tasks.summary import Summary
 
-METRICS = {
-    "frame_state_error": "Frame state error",
-    "frame_phone_error": "Frame phone error",
-    "segment_error": "Segment error",
-    "phone_error_rate": "Phone error rate",
-    "clip_error": "Clip error",
-}
 BOUNDARY_TOLERANCES_MS = (10, 20, 50)
 # Stands for the missing side of an insertion or deletion, and for a rejected clip.
 NOTHING = ""
 _CALIBRATION_BINS = 10
-_RESAMPLES = 2000
-_FEWEST_GROUPS = 3
+
+
+class Count(NamedTuple):
+    errors: int
+    total: int
 
 
 @dataclass(frozen=True)
 class Scored:
-    """One utterance's (errors, total) by metric, and what the model said."""
+    """One utterance's count for each metric, and what the model said."""
 
     id: str
     speaker: str
-    counts: dict[str, tuple[int, int]]
+    counts: dict[str, Count]
     hypothesis: tuple[str, ...]
 
 
 @dataclass
 class Scores:
-    """Everything measured on one set. `about` names the set and the rules of scoring."""
+    """Collects all that is measured on one set.
 
-    about: dict[str, Any] = field(default_factory=dict)
+    Attributes:
+        headline: The metric by which models are compared.
+        about: The fields of `Metrics` that name the set and the rules of scoring.
+        confusions: How often each (reference, prediction) pair occurs.
+        confidences: Each answer's stated probability, and whether it was right.
+        boundary_offsets: Aligned less reference times, in seconds.
+        unseen: How often each label occurs that the model lacks.
+    """
+
+    headline: str
+    about: dict[str, Any]
     utterances: list[Scored] = field(default_factory=list)
     confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
     confidences: list[tuple[float, bool]] = field(default_factory=list)
@@ -51,65 +59,40 @@ class Scores:
     def metrics(self) -> list[str]:
         return list(self.utterances[0].counts)
 
-    def by_speaker(self, metric: str) -> dict[str, list[int]]:
-        """[errors, total] for each speaker or, where there are under three, for each utterance."""
-        few = len({row.speaker for row in self.utterances}) < 3
-        groups: dict[str, list[int]] = {}
+    def add_clip(self, name: str, speaker: str, truth: str, answer: str) -> None:
+        counts = {"clip_error": Count(int(answer != truth), 1)}
+        self.utterances.append(Scored(name, speaker, counts, (answer,)))
+        self.confusions[truth, answer] += 1
+
+    def pooled(self, metric: str, group_of: Callable[[Scored], str]) -> dict[str, Count]:
+        groups: dict[str, Count] = {}
         for row in self.utterances:
-            group = groups.setdefault(row.id if few else row.speaker or row.id, [0, 0])
-            group[0] += row.counts[metric][0]
-            group[1] += row.counts[metric][1]
+            before = groups.get(group_of(row), Count(0, 0))
+            own = row.counts[metric]
+            groups[group_of(row)] = Count(before.errors + own.errors, before.total + own.total)
         return groups
 
-    def summary(self) -> dict[str, Any]:
-        """Percentages at the top level, then what a reader needs to trust them."""
-        groups = {metric: self.by_speaker(metric) for metric in self.metrics}
-        summary: dict[str, Any] = {metric: error_rate(groups[metric]) for metric in groups}
-        summary |= self.about
-        summary["utterances"] = len(self.utterances)
-        summary["speakers"] = len({row.speaker for row in self.utterances} - {""})
-        summary["totals"] = {m: sum(total for _, total in groups[m].values()) for m in groups}
-        summary["intervals"] = {metric: interval(groups[metric]) for metric in groups}
-        summary["unseen_labels"] = dict(self.unseen)
-        if self.confidences:
-            summary["calibration"] = calibration(self.confidences)
-        if self.boundary_offsets:
-            summary["boundaries"] = boundary_accuracy(self.boundary_offsets)
-        return summary
+    def groups(self, metric: str) -> dict[str, Count]:
+        """What intervals resample: speakers or, where there are too few, utterances."""
+        if len({row.speaker for row in self.utterances}) < FEWEST_GROUPS:
+            return self.pooled(metric, lambda row: row.id)
+        return self.pooled(metric, lambda row: row.speaker or row.id)
 
-
-def error_rate(groups: Mapping[str, Sequence[int]]) -> float:
-    errors, total = np.sum(list(groups.values()), axis=0)
-    return float(100 * errors / total) if total else 0.0
-
-
-def interval(
-    groups: Mapping[str, Sequence[int]], minus: Mapping[str, Sequence[int]] | None = None
-) -> list[float] | None:
-    """A 95% bootstrap interval for an error rate, or for its paired difference from another."""
-    errors, totals = np.array(list(groups.values()), float).T
-    if minus is not None:
-        if len(groups) < _FEWEST_GROUPS:
-            return None
-        errors = errors - [minus[name][0] for name in groups]
-    rng, rates = np.random.default_rng(0), []
-    for _ in range(_RESAMPLES):
-        chosen = rng.integers(len(errors), size=len(errors))
-        rates.append(100 * errors[chosen].sum() / max(totals[chosen].sum(), 1))
-    low, high = np.percentile(rates, [2.5, 97.5]).tolist()
-    if minus is not None:
-        return [low, high]
-    # A few groups can agree by luck. No score is surer than if its tokens were independent.
-    lowest, highest = _wilson(min(errors.sum(), totals.sum()), max(totals.sum(), 1))
-    return [min(low, lowest), max(high, highest)]
-
-
-def _wilson(errors: float, total: float) -> tuple[float, float]:
-    z = 1.96
-    centre, spread = errors + z * z / 2, z * (errors * (total - errors) / total + z * z / 4) ** 0.5
-    return float(100 * (centre - spread) / (total + z * z)), float(
-        100 * (centre + spread) / (total + z * z)
-    )
+    def summary(self) -> Summary:
+        groups = {metric: self.groups(metric) for metric in self.metrics}
+        rates: dict[str, Any] = {metric: error_rate(own) for metric, own in groups.items()}
+        return Summary(
+            **rates,
+            **self.about,
+            headline=self.headline,
+            utterances=len(self.utterances),
+            speakers=len({row.speaker for row in self.utterances} - {""}),
+            totals={metric: sum(c.total for c in own.values()) for metric, own in groups.items()},
+            intervals={metric: error_interval(own) for metric, own in groups.items()},
+            unseen_labels=dict(self.unseen),
+            calibration=calibration(self.confidences) if self.confidences else None,
+            boundaries=boundary_accuracy(self.boundary_offsets) if self.boundary_offsets else None,
+        )
 
 
 def edit_pairs(reference: Sequence[str], hypothesis: Sequence[str]) -> list[tuple[str, str]]:

@@ -1,11 +1,16 @@
 """Timed labels to frame targets. Label p with S states has the targets p*S to p*S + S - 1."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import torch
 
+from dsn_speech.core.cache_folder import cache_folder
 from dsn_speech.core.records import UNLABELLED, Segment, frame_at
+from dsn_speech.frontends.feature_set import FeatureSet
+from dsn_speech.training.frames import Frames
 
 
 def frame_span(segment: Segment, hop: float, first: int, count: int) -> tuple[int, int]:
@@ -34,7 +39,19 @@ def frame_targets(
     for segment in segments:
         if segment.label in numbers:
             start, stop = frame_span(segment, hop, first, count)
-            targets[start:stop] = numbers[segment.label] * states + equal_states(
-                stop - start, states
-            )
+            first_state = numbers[segment.label] * states
+            targets[start:stop] = first_state + equal_states(stop - start, states)
     return targets
+
+
+def labelled_frames(
+    features: FeatureSet, segments: Iterable[Sequence[Segment]], labels: Sequence[str], states: int
+) -> Frames:
+    """The features with their targets. `segments` has each example's labels, in its own time."""
+    numbers = {label: number for number, label in enumerate(labels)}
+    targets = [
+        frame_targets(own, numbers, states, hop=features.hop, first=example.first, count=count)
+        for example, own, count in zip(features.examples, segments, features.lengths, strict=True)
+    ]
+    frames = Frames.of(features.rows, features.lengths, torch.from_numpy(np.concatenate(targets)))
+    return replace(frames, copies=features.examples[-1].copy + 1, scratch=cache_folder())

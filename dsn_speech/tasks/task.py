@@ -1,102 +1,136 @@
-"""The interface through which a run or a benchmark uses any task."""
+"""What every task has, in training and in use. Nothing outside this folder asks which it holds."""
 
-import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Generic, Protocol
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
-from dsn_speech.core.records import Utterance
+from dsn_speech.core.records import Prediction, Segment
 from dsn_speech.core.runtime import Runtime
+from dsn_speech.core.settings import CorpusSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.frontends.feature_set import Featured, featurise
-from dsn_speech.frontends.mel import FrontEnd
-from dsn_speech.model.model import Heard, Model
-from dsn_speech.model.provenance import record_heard
-from dsn_speech.networks.stack import Stack
+from dsn_speech.frontends.front_end import Recording
+from dsn_speech.model.container import Packed
+from dsn_speech.model.model import Decoder, Model
+from dsn_speech.networks.dsn import Stack
+from dsn_speech.networks.packing import Arrays
 from dsn_speech.tasks.scoring import Scores
-from dsn_speech.training.growth import Data
-from dsn_speech.workflows.recipes import Recipe
-
-
-class Task(Protocol):
-    """`identity` changes whenever this rank's audio, any label or the split does."""
-
-    data: Data
-    identity: str
-    notes: list[str]
-
-    def finish(self, network: Stack, preset: str) -> Model:
-        """Fit what the model needs besides its network, on dev."""
-
-    def score(self, model: Model, split: str) -> Scores: ...
+from dsn_speech.training.growth import TrainingData
 
 
 @dataclass(frozen=True)
-class Speech:
-    """A corpus, and the features of this rank's share of it. Dev and test are the first rank's."""
+class TrainingRequest:
+    """`base` is the model to stack on, if any. `corpus` is `data`, if that is already read."""
 
-    corpus: Corpus
     recipe: Recipe
-    front_end: FrontEnd
+    data: Path
+    base: Model[Any] | None
     runtime: Runtime
-    sets: dict[str, Featured]
+    progress: Progress
+    corpus: Corpus | None = None
 
-    @classmethod
-    def load(
-        cls,
-        corpus: Corpus,
-        recipe: Recipe,
-        front_end: FrontEnd,
+
+@dataclass(frozen=True)
+class EvaluationRequest:
+    """`split` is train, dev, test or all. If it is empty, the task chooses what is a fair test."""
+
+    data: Path
+    settings: CorpusSettings
+    split: str
+    runtime: Runtime
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """For clips.
+
+    Attributes:
+        threshold: A clip or keyword that is less probable gets no label.
+        find: Search for keywords, however short the recording.
+        top: How many classes will be listed for each clip.
+    """
+
+    threshold: float | None = None
+    find: bool = False
+    top: int = 1
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise DsnError(f"`threshold` is {self.threshold}. Give a probability from 0 to 1.")
+        if self.top < 1:
+            raise DsnError(f"`top` is {self.top}. Give 1 or more.")
+
+
+class Training(Protocol[Decoder]):
+    """A task's data, with its targets, and the steps that follow the training of a network.
+
+    Attributes:
+        identity: Changes whenever this rank's audio, any label or the split does.
+        notes: What the user should know of the data.
+    """
+
+    data: TrainingData
+    identity: str
+    notes: list[str]
+
+    def finish(self, network: Stack, preset: str) -> Model[Decoder]:
+        """Fit what the model needs besides its network, on dev."""
+
+    def score(self, model: Model[Decoder], split: str) -> Scores: ...
+
+
+class Task(ABC, Generic[Decoder]):
+    def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
+        """A recipe's tables, with sizes that suit `corpus`.
+
+        Args:
+            asked: Has the user's own corpus and feature settings.
+            base: A model to stack on, "" for none, or None to leave the choice to the task.
+        """
+        raise DsnError("needs a recipe. Use `run()`.", corpus.root)
+
+    @abstractmethod
+    def set_up(self, request: TrainingRequest) -> Training[Decoder]:
+        """Read and check the data, and compute its features and targets."""
+
+    @abstractmethod
+    def evaluate(
+        self, model: Model[Decoder], request: EvaluationRequest
+    ) -> tuple[Scores, list[str]]:
+        """The scores of a stored model, and notes for the user."""
+
+    def check_options(self, options: PredictOptions) -> None:
+        """Refuse, before any audio is read, the options that this task's models cannot follow."""
+
+    @abstractmethod
+    def predict(
+        self,
+        model: Model[Decoder],
+        recordings: Sequence[Recording],
+        options: PredictOptions,
         runtime: Runtime,
-        progress: Progress,
-        extra: Sequence[Utterance] = (),
-    ) -> "Speech":
-        """Test audio is read now too, so that a bad file stops the run before training does."""
-        on_device, sets = front_end.to(runtime.device), {}
-        by_split = {
-            name: corpus.split(name) + [u for u in extra if u.split == name]
-            for name in ("train", "dev", "test")
-        }
-        shard = by_split.pop("train")[runtime.rank :: runtime.ranks]
-        if not shard:
-            raise DsnError(
-                "has fewer training utterances than there are processes. Use fewer.", corpus.root
-            )
-        sets["train"] = featurise(shard, on_device, recipe.augment, progress)
-        if runtime.rank == 0:
-            sets |= {
-                name: featurise(own, on_device, progress=progress) for name, own in by_split.items()
-            }
-        return cls(corpus, recipe, front_end, runtime, sets)
+    ) -> list[Prediction]: ...
 
-    def identity(self) -> str:
-        digest = hashlib.sha256(repr(self.corpus.fold).encode())
-        for name, featured in self.sets.items():
-            for u in (take.utterance for take in featured.takes if not take.copy):
-                audio = (
-                    featured.digests[u.source.path],
-                    u.source.start,
-                    u.source.end,
-                    u.source.channel,
-                )
-                digest.update(
-                    repr((name, u.id, u.speaker, audio, u.start, u.end, u.segments)).encode()
-                )
-        return digest.hexdigest()
-
-    def heard(self) -> Heard:
-        known = {
-            path: digest
-            for featured in self.sets.values()
-            for path, digest in featured.digests.items()
-        }
-        corpus = self.corpus
-        return record_heard(
-            [*corpus.split("train"), *corpus.split("dev"), *corpus.between_splits], known
+    def align(
+        self,
+        model: Model[Decoder],
+        recording: Recording,
+        phones: Sequence[str] | Sequence[Segment],
+        runtime: Runtime,
+        *,
+        pauses: bool,
+    ) -> Prediction:
+        raise DsnError(
+            "alignment needs a phone model, and this one labels clips. Give another `model`."
         )
 
+    @abstractmethod
+    def pack_decoder(self, decoder: Decoder) -> Packed | None: ...
 
-def about_set(corpus: Corpus, split: str) -> dict[str, str]:
-    return {"set": corpus.set_names.get(split, split), "speaker_rule": corpus.speaker_rule(split)}
+    @abstractmethod
+    def unpack_decoder(self, model: Model[None], about: Any, arrays: Arrays) -> Decoder:
+        """Raises KeyError or ValueError if it is damaged, or does not fit the `model`."""

@@ -7,7 +7,7 @@ import torch
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.runtime import CPU
-from dsn_speech.networks.block import Block, Layer
+from dsn_speech.networks.dsn import Block, Layer
 from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_head, fit_minibatch
@@ -21,28 +21,29 @@ def fit_block(job: Job, below: Block | None, states: int) -> Block:
     """Train a block, starting from the weights of the one `below`, which stays as it is."""
     settings = job.settings
     layers = random_layers(job)
-    if below and settings.hidden != "fourier":
-        _inherit(layers, below.layers, settings.readout)
-    elif settings.start == "rbm":
+    if below and settings.block.hidden != "fourier":
+        _inherit(layers, below.layers, settings.block.readout)
+    elif settings.initial.start == "rbm":
         layers[:-1] = pretrain(job, layers[:-1])
     if settings.fit == "minibatch":
         layers = fit_minibatch(job, layers)
     head = None
-    if settings.readout == "ridge":
+    if settings.block.readout == "ridge":
         job = job.wide()
         lower = layers[0].to(job.runtime)
         if settings.fit == "full-batch":
             lower = fit_full_batch(job, lower)
         upper, _ = solve_upper(job, lower)
-        layers, head = [lower, upper], fit_head(job, lower, upper)
+        layers = [lower, upper]
+        head = fit_head(job, lower, upper)
     block = Block(
         job.views,
-        settings.hidden,
+        settings.block.hidden,
         tuple(layers),
         head,
         states,
-        settings.passes,
-        settings.lower_stride,
+        settings.stacking.passes,
+        settings.stacking.lower_stride,
     ).to(CPU)
     if not all(tensor.isfinite().all() for layer in block.layers for tensor in layer):
         raise DsnError("training diverged. Lower model.learning_rate.")
@@ -50,18 +51,19 @@ def fit_block(job: Job, below: Block | None, states: int) -> Block:
 
 
 def random_layers(job: Job) -> list[Layer]:
+    """The hidden layers and the readout, the same on every rank."""
     settings, generator = job.settings, job.generator("start", shared=True)
-    inputs, width = job.n_inputs, settings.width_at(job.level)
+    inputs, width = job.n_inputs, settings.block.width_at(job.level)
     layers = []
-    for _ in range(settings.layers):
+    for _ in range(settings.block.layers):
         weight = torch.randn(inputs, width, generator=generator) * (
-            settings.start_scale / inputs**0.5
+            settings.initial.start_scale / inputs**0.5
         )
         bias = torch.zeros(width)
-        if settings.hidden == "fourier":
+        if settings.block.hidden == "fourier":
             bias.uniform_(0, 2 * math.pi, generator=generator)
         layers.append(Layer(weight, bias))
-        inputs = HIDDEN_MAPS[settings.hidden].size(width)
+        inputs = HIDDEN_MAPS[settings.block.hidden].size(width)
     weight = torch.randn(inputs, job.n_outputs, generator=generator) * (
         _READOUT_SCALE / inputs**0.5
     )

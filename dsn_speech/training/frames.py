@@ -1,6 +1,6 @@
 """The one frame source that every trainer reads: unspliced rows, gathered in context per batch."""
 
-import tempfile
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dsn_speech.core.cache_folder import writing_to_cache
+from dsn_speech.core.cache_folder import scratch_file
 from dsn_speech.core.records import UNLABELLED
 from dsn_speech.core.runtime import free_device_memory
 
@@ -18,6 +18,7 @@ from dsn_speech.core.runtime import free_device_memory
 _PAGE = 4096
 _PAGES_AT_ONCE = 512
 _GPU_SHARE = 0.25
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Table:
     rows: Tensor
     bounds: Tensor
     stride: int = 1
+
+    def locate(self, index: Tensor) -> tuple[Tensor, Tensor]:
+        """The utterance of each of the rows numbered `index`, and its frame in that utterance."""
+        utterance = torch.searchsorted(self.bounds, index, right=True) - 1
+        return utterance, (index - self.bounds[utterance]) * self.stride
 
     def gather(
         self, utterance: Tensor, time: Tensor, offsets: Tensor, out: Tensor | None = None
@@ -59,7 +65,10 @@ class Frames:
     def of(
         cls, rows: Tensor, lengths: Sequence[int] | None = None, targets: Tensor | None = None
     ) -> "Frames":
-        bounds = torch.tensor([0, *([len(rows)] if lengths is None else lengths)]).cumsum(dim=0)
+        """From (frames, values) `rows`, each utterance's length, and (frames,) `targets`."""
+        if lengths is None:
+            lengths = [len(rows)]
+        bounds = torch.tensor([0, *lengths]).cumsum(dim=0)
         if targets is None:
             targets = torch.full((len(rows),), UNLABELLED, dtype=torch.int16)
         return cls(Table(rows, bounds.to(rows.device)), targets.to(rows.device))
@@ -74,6 +83,10 @@ class Frames:
     @property
     def lengths(self) -> list[int]:
         return self.features.bounds.diff().tolist()
+
+    def utterances(self) -> Sequence[Tensor]:
+        """Each utterance's features, as (frames, values)."""
+        return self.features.rows.split(self.lengths)
 
     def labelled(self) -> int:
         return sum(int((part != UNLABELLED).sum()) for part in self.targets.split(1 << 20))
@@ -90,40 +103,21 @@ class Frames:
         features = Table(rows.to(device), bounds.to(device))
         return replace(self, features=features, targets=self.targets.to(device), estimates={})
 
-    def part(self, first: int, last: int) -> "Frames":
-        """Utterances first to last, exclusive, sharing this store's memory."""
-        bounds = self.features.bounds[first : last + 1]
-        span = slice(int(bounds[0]), int(bounds[-1]))
-        return Frames(Table(self.features.rows[span], bounds - bounds[0]), self.targets[span])
-
-    def locate(self, index: Tensor, bounds: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The utterance of each row, and its place within that utterance."""
-        bounds = self.features.bounds if bounds is None else bounds
-        utterance = torch.searchsorted(bounds, index, right=True) - 1
-        return utterance, index - bounds[utterance]
-
     def new_table(self, width: int, stride: int) -> Table:
+        """A table to fill, with `width` values for every `stride` frames."""
         counts = (self.features.bounds.diff() + stride - 1) // stride
         bounds = torch.cat([counts.new_zeros(1), counts.cumsum(dim=0)])
-        shape = (int(bounds[-1]), width)
+        n_rows = int(bounds[-1])
+        shape = (n_rows, width)
         if self.scratch is None or self.device.type != "cpu":
             return Table(torch.empty(shape, device=self.device), bounds, stride)
-        with writing_to_cache(self.scratch), tempfile.TemporaryFile(dir=self.scratch) as file:
+        with scratch_file(self.scratch) as file:
             # Real zeros, not a hole: a full disk must be an error here, not a crash later.
-            for size in np.diff([*range(0, shape[0], 1 << 16), shape[0]]):
-                file.write(bytes(4 * width * size))
+            for start in range(0, n_rows, _ROWS_AT_ONCE):
+                file.write(bytes(4 * width * min(_ROWS_AT_ONCE, n_rows - start)))
             file.flush()
             mapped = np.memmap(file, dtype=np.float32, mode="r+", shape=shape)
         return Table(torch.from_numpy(mapped), bounds, stride)
-
-    def thinned(self, table: Table, stride: int) -> Table:
-        """Every `stride`th row of each utterance, from a table with a row for every frame."""
-        thin = self.new_table(table.rows.shape[1], stride)
-        utterance, place = self.locate(
-            torch.arange(len(thin.rows), device=self.device), thin.bounds
-        )
-        torch.index_select(table.rows, 0, table.bounds[utterance] + place * stride, out=thin.rows)
-        return thin
 
     def chunks(self, size: int) -> Iterator[Tensor]:
         """Every labelled frame once, in order, at most `size` at a time."""
@@ -135,10 +129,10 @@ class Frames:
     def batches(self, size: int, generator: torch.Generator) -> Iterator[Tensor]:
         """Shuffled labelled frames without end, exactly `size` at a time."""
         pending = torch.empty(0, dtype=torch.long, device=self.device)
-        pages = -(-len(self) // _PAGE)
+        pages = math.ceil(len(self) / _PAGE)
         while True:
             order = torch.randperm(pages, generator=generator)
-            for group in order.tensor_split(-(-pages // _PAGES_AT_ONCE)):
+            for group in order.tensor_split(math.ceil(pages / _PAGES_AT_ONCE)):
                 index = (group[:, None] * _PAGE + torch.arange(min(_PAGE, len(self)))).view(-1)
                 index = index[index < len(self)]
                 index = index[torch.randperm(len(index), generator=generator)].to(self.device)

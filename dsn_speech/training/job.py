@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.core.settings import ModelSettings
-from dsn_speech.networks.inputs import InputReader, View
+from dsn_speech.networks.dsn import View
 from dsn_speech.training.frames import Frames
+from dsn_speech.training.inputs import InputReader
 
 # On a small set, batches shrink until a fit has this many steps.
 _FEWEST_STEPS = 200
@@ -63,7 +64,9 @@ class Job:
     def plan(self, epochs: float) -> tuple[int, int]:
         """(steps, this rank's share of each batch) for `epochs` passes over the speech."""
         wanted = epochs * self.all_frames / self.frames.copies
-        batch = min(self.settings.batch_size, max(_SMALLEST_BATCH, int(wanted / _FEWEST_STEPS)))
+        batch = min(
+            self.settings.minibatch.batch_size, max(_SMALLEST_BATCH, int(wanted / _FEWEST_STEPS))
+        )
         return math.ceil(wanted / batch), max(1, round(batch * self.own_frames / self.all_frames))
 
     def batches(self, purpose: str, steps: int, size: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -9,14 +9,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from dsn_speech.core.model_settings import MinibatchSettings
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.block import Layer
+from dsn_speech.networks.dsn import FEATURES, Layer, View
 from dsn_speech.networks.hidden import HIDDEN_MAPS
-from dsn_speech.networks.inputs import FEATURES
 from dsn_speech.training.job import Job, NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 
-_HEAD_STEPS, _HEAD_BATCH, _HEAD_RATE, _HEAD_GAIN = 400, 256, 0.05, 10.0
+_HEAD_STEPS = 400
+_HEAD_BATCH = 256
+_HEAD_RATE = 0.05
+_HEAD_GAIN = 10.0
 # Confident softmaxes underflow, and on Intel CPUs products with denormals are very slow. So such
 # posteriors are made zero. torch's own switch would reach one thread only, and is the caller's.
 _NEGLIGIBLE = 1e-12
@@ -43,7 +46,9 @@ class Backprop:
         self._minus_one = like.new_full((batch, 1), -1)
 
     def gradient(self, rows: Tensor, targets: Tensor, dropout: NoisePool | None = None) -> None:
-        inputs, masks = [rows], []
+        """Write to `parameters.grads`, for (batch, inputs) `rows` and (batch,) `targets`."""
+        inputs = [rows]
+        masks = []
         for layer, pre in zip(self._layers[:-1], self._pre, strict=False):
             hidden = self._map.forward(layer(inputs[-1], out=pre))
             if dropout:
@@ -72,37 +77,44 @@ def _paired(tensors: Sequence[Tensor]) -> list[Layer]:
 
 
 def fit_minibatch(job: Job, layers: Sequence[Layer]) -> list[Layer]:
-    settings, runtime = job.settings, job.runtime
-    steps, size = job.plan(settings.epochs_at(job.level))
-    net = Backprop(layers, settings.hidden, size, runtime, softmax=settings.readout == "softmax")
-    levels = torch.cat(
-        [
-            torch.full(
-                (v.width,), settings.input_noise if v.source == FEATURES else settings.lower_noise
-            )
-            for v in job.views
-        ]
-    ).to(runtime.device, runtime.dtype)
-    noise = dropout = None
-    if settings.input_noise or settings.lower_noise:
-        noise = NoisePool(size * len(levels), job.generator("noise"), runtime, "normal")
-    if settings.dropout:
+    """The layers after AdamW on shuffled, noisy batches."""
+    block = job.settings.block
+    descent = job.settings.minibatch
+    runtime = job.runtime
+    steps, size = job.plan(descent.epochs_at(job.level))
+    net = Backprop(layers, block.hidden, size, runtime, softmax=block.readout == "softmax")
+    deviations = _noise_deviations(job.views, descent).to(runtime.device, runtime.dtype)
+    noise = None
+    if descent.input_noise or descent.lower_noise:
+        noise = NoisePool(size * job.n_inputs, job.generator("noise"), runtime, "normal")
+    dropout = None
+    if descent.dropout:
         widest = max(len(layer.weight) for layer in layers[1:])
         dropout = NoisePool(size * widest, job.generator("dropout"), runtime, "uniform")
-        dropout.values.ge_(settings.dropout).div_(1 - settings.dropout)
+        dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
     for step, (rows, targets) in enumerate(job.batches("training", steps, size)):
         if noise:
-            rows.addcmul_(noise.like(rows), levels)
+            rows.addcmul_(noise.like(rows), deviations)
         net.gradient(rows, targets, dropout)
-        net.parameters.step(settings.learning_rate * triangle(step, steps), settings.weight_decay)
+        rate = job.settings.learning_rate * triangle(step, steps)
+        net.parameters.step(rate, descent.weight_decay)
     return net.result()
+
+
+def _noise_deviations(views: Sequence[View], descent: MinibatchSettings) -> Tensor:
+    """One for each column of X."""
+    deviations: list[float] = []
+    for view in views:
+        deviation = descent.input_noise if view.source == FEATURES else descent.lower_noise
+        deviations += [deviation] * view.width
+    return torch.tensor(deviations, dtype=torch.float32)
 
 
 def fit_head(job: Job, lower: Layer, upper: Layer) -> Layer:
     """A softmax on a finished ridge block's linear outputs, which are not probabilities."""
-    hidden, size = HIDDEN_MAPS[job.settings.hidden], min(_HEAD_BATCH, job.own_frames)
+    hidden, size = HIDDEN_MAPS[job.settings.block.hidden], min(_HEAD_BATCH, job.own_frames)
     start = Layer(_HEAD_GAIN * torch.eye(job.n_outputs), torch.zeros(job.n_outputs))
-    net = Backprop([start], job.settings.hidden, size, job.runtime)
+    net = Backprop([start], job.settings.block.hidden, size, job.runtime)
     for step, (rows, targets) in enumerate(job.batches("softmax", _HEAD_STEPS, size)):
         net.gradient(upper(hidden.forward(lower(rows))), targets)
         net.parameters.step(_HEAD_RATE * triangle(step, _HEAD_STEPS))

@@ -4,31 +4,28 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import hardshrink
-from torch.optim.adamw import adamw
 
 from dsn_speech.core.runtime import Runtime
+from dsn_speech.training.adamw import AdamW
 
 _WARM_UP = 0.05
-# A dead unit's moments decay into denormals, which are slow. So many steps cannot take them there.
-_NEGLIGIBLE, _STEPS_BETWEEN_FLUSHES = 1e-30, 100
 
 
 class Parameters:
     """Products read `values` and write `grads`, in the runtime's type. Updates are in float32."""
 
     def __init__(self, tensors: Sequence[Tensor], runtime: Runtime):
-        self._runtime, self._shapes = runtime, [tensor.shape for tensor in tensors]
+        self._runtime = runtime
+        self._shapes = [tensor.shape for tensor in tensors]
         wide = torch.promote_types(runtime.dtype, torch.float32)
-        self._master = torch.cat(
-            [tensor.reshape(-1).to(runtime.device, wide) for tensor in tensors]
-        )
-        self._grad, self._mean, self._square = (torch.zeros_like(self._master) for _ in range(3))
-        self._steps = torch.zeros((), device=runtime.device)
-        self._taken = 0
+        self._master = torch.cat([tensor.flatten().to(runtime.device, wide) for tensor in tensors])
+        self._master_grad = torch.zeros_like(self._master)
+        self._optimiser = AdamW(self._master, self._master_grad)
         # In float32 these are the master buffers themselves, and copying between them is free.
-        self._values, self._grads = self._master.to(runtime.dtype), self._grad.to(runtime.dtype)
-        self.values, self.grads = self._split(self._values), self._split(self._grads)
+        self._flat_values = self._master.to(runtime.dtype)
+        self._flat_grads = self._master_grad.to(runtime.dtype)
+        self.values = self._split(self._flat_values)
+        self.grads = self._split(self._flat_grads)
 
     def _split(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes])
@@ -36,28 +33,9 @@ class Parameters:
 
     def step(self, rate: float, weight_decay: float = 0.0) -> None:
         """One AdamW step on the gradient summed over all ranks."""
-        self._runtime.total(self._grad.copy_(self._grads))
-        adamw(
-            [self._master],
-            [self._grad],
-            [self._mean],
-            [self._square],
-            [],
-            [self._steps],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.99,
-            lr=rate,
-            weight_decay=weight_decay,
-            eps=1e-6,
-            maximize=False,
-        )
-        self._values.copy_(self._master)
-        self._taken += 1
-        if self._taken % _STEPS_BETWEEN_FLUSHES == 0:
-            for moment in (self._mean, self._square):
-                moment.copy_(hardshrink(moment, _NEGLIGIBLE))
+        self._runtime.total(self._master_grad.copy_(self._flat_grads))
+        self._optimiser.step(rate, weight_decay)
+        self._flat_values.copy_(self._master)
 
     def result(self) -> list[Tensor]:
         return [part.clone() for part in self._split(self._master)]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dsn_speech.networks.block import Layer
+from dsn_speech.networks.dsn import Layer
 from dsn_speech.training.job import Job, NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 
 _WEIGHT_DECAY = 0.01
+# Part of a seed: under another name, stored recipes would train other models.
+_SAMPLING_STREAM = "dice"
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,21 @@ class Rbm:
 
 def pretrain(job: Job, layers: Sequence[Layer]) -> list[Layer]:
     """Train an RBM for each layer in turn, from the bottom, on the means of the one below."""
-    steps, size = job.plan(job.settings.rbm_epochs)
+    steps, size = job.plan(job.settings.initial.rbm_epochs)
     trained: list[Layer] = []
     for number, layer in enumerate(layers, start=1):
         below = [done.to(job.runtime) for done in trained]
         parameters = Parameters([*layer, torch.zeros(len(layer.weight))], job.runtime)
         weight, hidden_bias, visible_bias = parameters.values
         rbm = Rbm(weight, hidden_bias, visible_bias, gaussian=not below)
-        dice = NoisePool(
-            size * len(layer.bias), job.generator(f"dice {number}"), job.runtime, "uniform"
-        )
+        generator = job.generator(f"{_SAMPLING_STREAM} {number}")
+        thresholds = NoisePool(size * len(layer.bias), generator, job.runtime, "uniform")
         for step, (rows, _) in enumerate(job.batches(f"RBM {number}", steps, size)):
             for done in below:
                 rows = done(rows).sigmoid_()
             hidden = rbm.hidden(rows)
-            sample = torch.gt(hidden, dice.like(hidden), out=torch.empty_like(hidden))
+            sample = torch.gt(hidden, thresholds.like(hidden), out=torch.empty_like(hidden))
             rbm.gradient(rows, hidden, rbm.visible(sample), parameters.grads)
-            parameters.step(job.settings.rbm_rate * triangle(step, steps), _WEIGHT_DECAY)
+            parameters.step(job.settings.initial.rbm_rate * triangle(step, steps), _WEIGHT_DECAY)
         trained.append(Layer(*parameters.result()[:2]))
     return trained

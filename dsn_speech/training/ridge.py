@@ -11,7 +11,7 @@ from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.block import Layer
+from dsn_speech.networks.dsn import Layer
 from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.networks.products import by_onednn, product
 from dsn_speech.training.job import Job
@@ -37,6 +37,7 @@ class NormalEquations:
         self._by_target = self._gram.new_zeros(n_outputs, units + 1)
 
     def add(self, hidden: Tensor, targets: Tensor) -> None:
+        """Add a chunk: H as (frames, units), and (frames,) class numbers in place of T."""
         # H'H is symmetric, so only the panels on and below its diagonal are formed.
         panel = _PANEL if hidden.device.type == "cpu" else 8 * _PANEL
         units = hidden.T.contiguous() if by_onednn(hidden) else hidden.T
@@ -67,7 +68,7 @@ class NormalEquations:
 
 def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
     """The best U for this W, and the error E that it leaves."""
-    hidden = HIDDEN_MAPS[job.settings.hidden]
+    hidden = HIDDEN_MAPS[job.settings.block.hidden]
     units = hidden.size(len(lower.bias))
     sums = NormalEquations(units, job.n_outputs, job.runtime.device)
     pre = None
@@ -76,7 +77,7 @@ def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
         if not by_onednn(rows) and (pre is None or len(pre) != len(rows)):
             pre = spaced_rows(rows, len(lower.bias))
         sums.add(hidden.forward(lower(rows, out=pre)), targets)
-    upper, error = sums.solve(job.settings.ridge, job.runtime)
+    upper, error = sums.solve(job.settings.closed_form.ridge, job.runtime)
     return Layer(upper[:-1].contiguous(), upper[-1].contiguous()).to(job.runtime), error
 
 
@@ -85,7 +86,7 @@ def lower_gradient(job: Job, lower: Layer, upper: Layer) -> Layer:
 
     U is at its optimum, so its own dependence on W adds nothing to the gradient.
     """
-    hidden = HIDDEN_MAPS[job.settings.hidden]
+    hidden = HIDDEN_MAPS[job.settings.block.hidden]
     weight, bias = torch.zeros_like(lower.weight), torch.zeros_like(lower.bias)
     for rows, targets in job.chunks(max(len(upper.weight), len(lower.weight))):
         pre = lower(rows)
@@ -98,14 +99,18 @@ def lower_gradient(job: Job, lower: Layer, upper: Layer) -> Layer:
 
 
 def fit_full_batch(job: Job, lower: Layer) -> Layer:
-    job.progress.begin(f"block {job.level + 1}: full-batch steps", job.settings.iterations)
-    return (_fista if job.settings.optimiser == "fista" else _adam)(job, lower.to(job.runtime))
+    """W after descent on E from `lower`, with U solved anew at every step."""
+    job.progress.begin(
+        f"block {job.level + 1}: full-batch steps", job.settings.closed_form.iterations
+    )
+    descend = _fista if job.settings.closed_form.optimiser == "fista" else _adam
+    return descend(job, lower.to(job.runtime))
 
 
 def _adam(job: Job, start: Layer) -> Layer:
     parameters = Parameters(start, job.runtime)
     lower = Layer(*parameters.values)
-    for _ in range(job.settings.iterations):
+    for _ in range(job.settings.closed_form.iterations):
         gradient = lower_gradient(job, lower, solve_upper(job, lower)[0])
         for buffer, part in zip(parameters.grads, gradient, strict=True):
             buffer.copy_(part)
@@ -119,24 +124,29 @@ def _fista(job: Job, start: Layer) -> Layer:
 
     The first step moves W by the learning rate (root mean square), whatever the corpus's size.
     """
-    current = ahead = torch.cat([start.weight, start.bias[None]])
-    momentum, size, best = 1.0, 0.0, math.inf
-    for _ in range(job.settings.iterations):
-        lower = Layer(ahead[:-1], ahead[-1])
+    current = torch.cat([start.weight, start.bias[None]])
+    extrapolated = current
+    momentum = 1.0
+    step_size = 0.0
+    lowest_error = math.inf
+    for _ in range(job.settings.closed_form.iterations):
+        lower = Layer(extrapolated[:-1], extrapolated[-1])
         upper, error = solve_upper(job, lower)
-        if error <= best:
+        if error <= lowest_error:
+            lowest_error = error
+            best = extrapolated
             weight, bias = lower_gradient(job, lower, upper)
             gradient = job.runtime.total(torch.cat([weight, bias[None]]))
-            size = (
-                size
-                or job.settings.learning_rate / (float(gradient.square().mean()) + 1e-30) ** 0.5
-            )
-            best, good = error, ahead
+            if not step_size:
+                gradient_rms = (float(gradient.square().mean()) + 1e-30) ** 0.5
+                step_size = job.settings.learning_rate / gradient_rms
         else:
-            momentum, size = 1.0, size / 2
-        previous, current = current, good - size * gradient
-        following = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
-        ahead = current + (momentum - 1) / following * (current - previous)
-        momentum = following
+            momentum = 1.0
+            step_size /= 2
+        previous = current
+        current = best - step_size * gradient
+        next_momentum = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
+        extrapolated = current + (momentum - 1) / next_momentum * (current - previous)
+        momentum = next_momentum
         job.progress.step()
     return Layer(current[:-1].clone(), current[-1].clone())

@@ -1,17 +1,11 @@
-"""Training several models on the same features, splits and state labels, and comparing them."""
+"""`benchmark`: training several models on the same features, splits and state labels."""
 
 import hashlib
 import json
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import psutil
-import torch
 
 from dsn_speech.core.errors import DsnError, suggest
 from dsn_speech.core.files import (
@@ -23,16 +17,27 @@ from dsn_speech.core.files import (
     write_json,
     write_text,
 )
+from dsn_speech.core.model_settings import PRESETS
 from dsn_speech.core.progress import Progress
-from dsn_speech.core.runtime import Runtime, choose_runtime
-from dsn_speech.core.settings import PRESETS
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.core.settings import Recipe
 from dsn_speech.formats.text import one_line
-from dsn_speech.tasks.scoring import METRICS, interval
+from dsn_speech.model.file import validated
 from dsn_speech.workflows import run_folder
-from dsn_speech.workflows.experiment import Experiment, set_up
-from dsn_speech.workflows.recipes import Recipe
-from dsn_speech.workflows.report import plots, tables
-from dsn_speech.workflows.report.page import benchmark_report, details
+from dsn_speech.workflows.comparison import BenchmarkResult, FinishedRun, compare_runs
+from dsn_speech.workflows.experiment import Experiment
+from dsn_speech.workflows.options import Place, corpus_settings, optional_path
+from dsn_speech.workflows.peak_memory import PeakMemory
+from dsn_speech.workflows.progress_bar import reporter
+from dsn_speech.workflows.recipes import (
+    Overrides,
+    data_folder,
+    load_recipe,
+    recipe_as_toml,
+    with_corpus_options,
+)
+from dsn_speech.workflows.report.page import benchmark_report, report_details
+from dsn_speech.workflows.report.plots import error_against_time
 
 _FILES = (
     "benchmark.json",
@@ -43,74 +48,100 @@ _FILES = (
     "report.html",
 )
 _CORPUS = ".corpus"
-_BASELINE = "dbn"
-
-Row = dict[str, Any]
+_MOST_SEEDS = 100
 
 
-def presets_named(names: str, recipe: Recipe) -> list[str]:
-    """From a list such as "dsn,dbn,mlp". "dsn" is the recipe's own DSN."""
+def benchmark(
+    recipe: Place,
+    data: Place | None = None,
+    out: Place | None = None,
+    *,
+    models: str | Sequence[str] = (),
+    seeds: int = 1,
+    overrides: Overrides | None = None,
+    tier: str = "",
+    map: Place | None = None,
+    empty: str = "auto",
+    pattern: str = "",
+    channel: int | None = None,
+    encoding: str = "",
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: bool | Progress = True,
+) -> BenchmarkResult:
+    """Compare DSNs, a DBN and an MLP on the same features, splits and state labels.
+
+    Args:
+        recipe, data, overrides, device, progress: As for `run`.
+        out: The folder to write. Runs that are finished there are reused. By default, one in runs/.
+        models: Presets, such as ["dsn", "dbn"], where "dsn" is the recipe's own. By default, all.
+        seeds: How many runs of each model to average.
+        tier, map, empty, pattern, channel, encoding: As for `check`.
+        overwrite: Train every model again, and replace other results that are in `out`.
+    """
+    if not isinstance(seeds, Integral) or not 1 <= seeds <= _MOST_SEEDS:
+        raise DsnError(f"`seeds` is {seeds!r}. Give a number of runs from 1 to {_MOST_SEEDS}.")
+    options = corpus_settings(
+        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+    )
+    chosen = with_corpus_options(load_recipe(recipe, overrides), options)
+    place = data_folder(chosen, data)
+    presets = _presets_named(models, chosen)
+    folder = optional_path(out, "out")
+    if folder:
+        require_outside(folder, place)
+        require_folder(folder)
+    with reporter(progress) as report:
+        # The guard between splits follows the recipe's own model, so all models share one split.
+        runtime = choose_runtime(device, chosen.model.precision)
+        shared = Experiment.set_up(chosen, place, runtime, report)
+        # A corpus that was moved is still the same one, and so is one edited in its place.
+        corpus = [shared.training.identity, hashlib.sha256(bytes(real_path(place))).hexdigest()]
+        folder = folder or run_folder.default_folder(
+            f"{chosen.name}-benchmark", place, lambda folder: _is_free(folder, corpus)
+        )
+        with run_folder.locked(folder):
+            _claim(folder, corpus, overwrite=overwrite)
+            runs = {
+                name: [
+                    _finished_run(_variant(shared, name, n, device), folder, reuse=not overwrite)
+                    for n in range(seeds)
+                ]
+                for name in presets
+            }
+            result = BenchmarkResult(compare_runs(runs), folder)
+            _write(result, [own[0] for own in runs.values()])
+    return result
+
+
+def _presets_named(models: str | Sequence[str], recipe: Recipe) -> list[str]:
+    text = models if isinstance(models, str) else " ".join(map(str, models))
     own = recipe.model.preset if recipe.model.preset not in ("dbn", "mlp") else "tuned"
-    chosen = [own if name == "dsn" else name for name in names.lower().replace(",", " ").split()]
+    chosen = [own if name == "dsn" else name for name in text.lower().replace(",", " ").split()]
     for name in chosen:
         if name not in PRESETS:
             raise DsnError(f"unknown model {name!r}. {suggest(name, ['dsn', *PRESETS])}")
     return list(dict.fromkeys(chosen or PRESETS))
 
 
-def benchmark(
-    recipe: Recipe,
-    data: Path,
-    out: Path | None,
-    presets: Sequence[str],
-    seeds: int,
-    device: str,
-    progress: Progress,
-    *,
-    overwrite: bool = False,
-) -> tuple[Path, list[Row]]:
-    """The folder, and a row for each preset, averaged over `seeds`.
+def _variant(shared: Experiment, preset: str, repeat: int, device: str) -> Experiment:
+    recipe = replace(shared.recipe.using(preset), presets={}, seed=shared.recipe.seed + repeat)
+    return replace(shared, recipe=recipe, runtime=choose_runtime(device, recipe.model.precision))
 
-    Finished runs in the folder are reused, unless `overwrite` is set.
-    """
-    if out:
-        require_outside(out, data)
-        require_folder(out)
-    # The guard between splits follows the recipe's own model, so that all models share one split.
-    shared = set_up(recipe, data, choose_runtime(device, recipe.model.precision), progress)
-    # A corpus that was moved is still the same one, and so is one that was edited in its place.
-    corpus = [shared.task.identity, hashlib.sha256(bytes(real_path(data))).hexdigest()]
-    out = out or run_folder.default_folder(
-        f"{recipe.name}-benchmark", data, lambda folder: _is_free(folder, corpus)
-    )
-    with run_folder.locked(out):
-        if not _is_free(out, corpus):
-            if not overwrite:
-                raise DsnError(
-                    "holds results that are not of a benchmark on this corpus. "
-                    "Choose another --out, or pass --overwrite.",
-                    out,
-                )
-            for stale in (*(out / name for name in _FILES), *out.glob("hypotheses/*-seed*.txt")):
-                stale.unlink(missing_ok=True)
-        write_text(out / _CORPUS, "\n".join(corpus))
-        sweep(out / "rows")
-        sweep(out / "hypotheses")
-        runs = {}
-        for name in presets:
-            own = replace(shared.recipe, model=recipe.using(name).model, presets={})
-            runtime = choose_runtime(device, own.model.precision)
-            runs[name] = [
-                _finished_run(
-                    replace(shared, recipe=replace(own, seed=recipe.seed + n), runtime=runtime),
-                    out,
-                    reuse=not overwrite,
-                )
-                for n in range(seeds)
-            ]
-        rows = [_row(name, own_runs, runs.get(_BASELINE)) for name, own_runs in runs.items()]
-        _write(out, rows, {name: own_runs[0] for name, own_runs in runs.items()})
-    return out, rows
+
+def _claim(folder: Path, corpus: Sequence[str], *, overwrite: bool) -> None:
+    if not _is_free(folder, corpus):
+        if not overwrite:
+            raise DsnError(
+                "holds results that are not of a benchmark on this corpus. "
+                "Choose another `out`, or pass `overwrite=True`.",
+                folder,
+            )
+        for stale in (*(folder / name for name in _FILES), *folder.glob("hypotheses/*-seed*.txt")):
+            stale.unlink(missing_ok=True)
+    write_text(folder / _CORPUS, "\n".join(corpus))
+    sweep(folder / "rows")
+    sweep(folder / "hypotheses")
 
 
 def _is_free(folder: Path, corpus: Sequence[str]) -> bool:
@@ -120,107 +151,48 @@ def _is_free(folder: Path, corpus: Sequence[str]) -> bool:
     return not any((folder / name).exists() for name in _FILES)
 
 
-def _finished_run(experiment: Experiment, out: Path, *, reuse: bool) -> Row:
+def _finished_run(experiment: Experiment, out: Path, *, reuse: bool) -> FinishedRun:
     """Runs are filed by fingerprint, so a changed recipe neither reuses nor replaces one."""
     name = f"{experiment.recipe.model.preset}-seed{experiment.recipe.seed}"
-    path = (
-        out
-        / "rows"
-        / f"{name}-{experiment.fingerprint()[:12]}-{experiment.runtime.device.type}.json"
-    )
+    device = experiment.runtime.device
+    path = out / "rows" / f"{name}-{experiment.fingerprint()[:12]}-{device.type}.json"
     run = _stored_run(path) if reuse else None
     if run:
         experiment.progress.say(f"{name} is finished, and is reused")
     else:
-        with _peak_memory(experiment.runtime) as peak:
+        with PeakMemory(device) as peak:
             growth = experiment.train()
-        _, test, results = experiment.conclude(growth)
-        run = results | {
-            "peak_memory_mb": peak[0] / 1e6,
-            "recipe_toml": experiment.recipe.to_toml(),
-            "groups": test.by_speaker(test.metrics[-1]),
-            "details": details(test),
-            "hypotheses": {row.id: row.hypothesis for row in test.utterances},
-        }
-        write_json(path, run)
+        _, test, record = experiment.conclude(growth)
+        run = FinishedRun(
+            record=record,
+            peak_memory_mb=peak.megabytes,
+            recipe_toml=recipe_as_toml(experiment.recipe),
+            groups={name: list(count) for name, count in test.groups(test.headline).items()},
+            details=report_details(test),
+            hypotheses={row.id: list(row.hypothesis) for row in test.utterances},
+        )
+        write_json(path, vars(run) | {"record": record.as_dict()})
     lines = (
         " ".join(one_line(word, "_") for word in (key, *said)) + "\n"
-        for key, said in run["hypotheses"].items()
+        for key, said in run.hypotheses.items()
     )
     write_text(out / "hypotheses" / f"{name}.txt", "".join(lines))
     return run
 
 
-def _stored_run(path: Path) -> Row | None:
+def _stored_run(path: Path) -> FinishedRun | None:
     try:
-        return json.loads(path.read_bytes())
+        return validated(FinishedRun, json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError):
         return None
 
 
-@contextmanager
-def _peak_memory(runtime: Runtime) -> Iterator[list[int]]:
-    """The most memory that the process held (or torch, on a GPU) while the block ran, in bytes."""
-    peak, done, process = [0], threading.Event(), psutil.Process()
-
-    def watch() -> None:
-        while True:
-            peak[0] = max(peak[0], process.memory_info().rss)
-            if done.wait(0.1):
-                return
-
-    if runtime.device.type == "cuda":
-        torch.cuda.reset_peak_memory_stats(runtime.device)
-        yield peak
-        peak[0] = torch.cuda.max_memory_allocated(runtime.device)
-        return
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield peak
-    finally:
-        done.set()
-
-
-def _row(name: str, runs: list[Row], baseline: list[Row] | None) -> Row:
-    metrics = [metric for metric in METRICS if metric in runs[0]]
-    row: Row = {"model": name, "seeds": len(runs)}
-    for key in (*metrics, "train_seconds"):
-        values = [run[key] for run in runs]
-        row |= {
-            key: float(np.mean(values)),
-            f"{key}_sd": float(np.std(values, ddof=1)) if len(runs) > 1 else None,
-        }
-    row["dev"] = {
-        metric: float(np.mean([run["dev"][metric] for run in runs])) for metric in metrics
-    }
-    row |= {key: max(run[key] for run in runs) for key in ("peak_memory_mb", "parameters")}
-    row |= {
-        key: runs[0][key]
-        for key in ("base", "device", "precision", *tables.ABOUT_SET)
-        if key in runs[0]
-    }
-    row["difference_from_dbn"] = row["difference_interval"] = None
-    if baseline and name != _BASELINE:
-        row["difference_from_dbn"] = row[metrics[-1]] - float(
-            np.mean([run[metrics[-1]] for run in baseline])
-        )
-        row["difference_interval"] = interval(_mean_groups(runs), minus=_mean_groups(baseline))
-    return row
-
-
-def _mean_groups(runs: list[Row]) -> dict[str, Any]:
-    return {
-        name: np.mean([run["groups"][name] for run in runs], axis=0) for name in runs[0]["groups"]
-    }
-
-
-def _write(out: Path, rows: list[Row], first_runs: dict[str, Row]) -> None:
-    table, picture = tables.benchmark_table(rows), plots.error_against_time(rows)
-    write_text(
-        out / "benchmark.md", tables.markdown(table) + "\n" + tables.benchmark_caption(rows) + "\n"
-    )
-    write_text(out / "benchmark.csv", tables.benchmark_csv(rows))
-    write_text(out / "benchmark.tex", tables.latex(table))
+def _write(result: BenchmarkResult, first_runs: Sequence[FinishedRun]) -> None:
+    out = result.folder
+    picture = error_against_time(result.rows)
+    write_text(out / "benchmark.md", f"{result.formatted('pipe')}\n\n{result.caption()}\n")
+    write_text(out / "benchmark.csv", result.csv())
+    write_text(out / "benchmark.tex", result.formatted("latex").replace("±", r"$\pm$") + "\n")
     write_bytes(out / "benchmark.png", picture)
-    write_text(out / "report.html", benchmark_report(rows, first_runs, picture))
-    write_json(out / "benchmark.json", rows)
+    write_text(out / "report.html", benchmark_report(result, first_runs, picture))
+    write_json(out / "benchmark.json", [row.as_dict() for row in result.rows])

@@ -1,7 +1,6 @@
-"""scikit-learn estimators for any feature matrix."""
+"""scikit-learn estimators for any feature matrix, or list of sequences."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.runtime import choose_runtime
-from dsn_speech.core.settings import ModelSettings
+from dsn_speech.model.inference import frame_scores
 from dsn_speech.training.frames import Frames
-from dsn_speech.training.growth import Data, grow
+from dsn_speech.training.growth import TrainingData, grow
 from dsn_speech.workflows.recipes import build_recipe
 
 # Without `epochs`, a block sees at least this many rows, however small the set.
@@ -25,63 +25,131 @@ _FEWEST_ROWS_SEEN = 30_000
 
 
 class _StackClassifier(ClassifierMixin, BaseEstimator):
-    """Rows are independent, unless `lengths` says which consecutive rows form each sequence."""
+    """X is a (rows, values) matrix, or a list of (frames, values) sequences.
 
-    def fit(self, X: ArrayLike, y: ArrayLike, lengths: Sequence[int] | None = None) -> Self:
+    A matrix's rows are independent, unless `lengths` says which consecutive rows form each
+    sequence. In a list, each sequence is one sample, so cross-validation keeps it whole.
+    """
+
+    def fit(self, X: Any, y: Any, lengths: Sequence[int] | None = None) -> Self:
+        """`y` has a label for each row. For a list: a label or an array for each sequence."""
+        self.labels_sequences_ = False
+        if _is_sequences(X):
+            X, lengths = _joined(X, lengths)
+            self.labels_sequences_ = y is not None and not any(map(np.ndim, y))
+            y = _frame_labels(y, lengths)
         rows, labels = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(labels)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         self.uses_context_ = lengths is not None
         settings = self._settings(len(rows))
-        data = Data(_frames(rows, lengths, torch.from_numpy(targets)), None, len(self.classes_))
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        frames = _frames(rows, lengths, torch.from_numpy(targets))
         growth = grow(
-            data, settings, seed=seed, runtime=choose_runtime(self.device, settings.precision)
+            TrainingData(frames, None, len(self.classes_)),
+            settings,
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            runtime=choose_runtime(self.device, settings.precision),
         )
         self.stack_ = growth.stack(settings)
         return self
 
     def _settings(self, count: int) -> ModelSettings:
         given = {
-            k: v
-            for k, v in self.get_params().items()
-            if v is not None and k not in ("random_state", "device", "options")
+            key: value
+            for key, value in self.get_params().items()
+            if value is not None and key not in ("random_state", "device", "options")
         }
         values = {k: np.asarray(v).tolist() for k, v in given.items()} | (self.options or {})
         settings = build_recipe({"model": values}).model
         if "epochs" not in values:
-            settings = replace(
-                settings, epochs=(max(4 * settings.epochs[-1], _FEWEST_ROWS_SEEN / count),)
-            )
+            epochs = max(4 * settings.minibatch.epochs[-1], _FEWEST_ROWS_SEEN / count)
+            settings = settings.changed(epochs=(epochs,))
         if not self.uses_context_:
-            settings = replace(settings, context=(0,), lower_context=(0,), lower_stride=1)
+            settings = settings.changed(context=(0,), lower_context=(0,), lower_stride=1)
         return settings
 
-    def predict_log_proba(self, X: ArrayLike, lengths: Sequence[int] | None = None) -> np.ndarray:
+    def predict_log_proba(self, X: Any, lengths: Sequence[int] | None = None) -> Any:
+        """(rows, classes).
+
+        For a list: a (frames, classes) array for each sequence or, if each had one label in
+        `fit`, (sequences, classes), from the mean over its frames.
+        """
         check_is_fitted(self)
+        is_list = _is_sequences(X)
+        if is_list:
+            X, lengths = _joined(X, lengths)
         rows = validate_data(self, X, dtype=np.float32, reset=False)
         if self.uses_context_ and lengths is None:
             raise DsnError(
-                "this model was fitted with `lengths`, so it needs them to predict. Pass them."
+                "this model was fitted on sequences, so it needs them to predict. "
+                "Pass a list of them, or `lengths`."
             )
-        scores = self.stack_.log_posteriors(_frames(rows, lengths), choose_runtime(self.device))
-        return scores.double().log_softmax(dim=1).numpy()
+        sequences = _frames(rows, lengths).utterances()
+        scores = frame_scores(self.stack_, sequences, choose_runtime(self.device))
+        if self.labels_sequences_:
+            return _normalised(np.array([own.mean(axis=0) for own in scores]))
+        by_sequence = list(map(_normalised, scores))
+        return by_sequence if is_list else np.concatenate(by_sequence)
 
-    def predict_proba(self, X: ArrayLike, lengths: Sequence[int] | None = None) -> np.ndarray:
-        return np.exp(self.predict_log_proba(X, lengths))
+    def predict_proba(self, X: Any, lengths: Sequence[int] | None = None) -> Any:
+        """In the shape that `predict_log_proba` gives."""
+        return _for_each(np.exp, self.predict_log_proba(X, lengths))
 
-    def predict(self, X: ArrayLike, lengths: Sequence[int] | None = None) -> np.ndarray:
-        best = self.predict_log_proba(X, lengths).argmax(axis=1)
-        return self.classes_[best]
+    def predict(self, X: Any, lengths: Sequence[int] | None = None) -> Any:
+        """Labels, in the shape that `fit` takes them."""
+        scores = self.predict_log_proba(X, lengths)
+        return _for_each(lambda own: self.classes_[own.argmax(axis=1)], scores)
 
     def score(
         self,
-        X: ArrayLike,
-        y: ArrayLike,
+        X: Any,
+        y: Any,
         sample_weight: ArrayLike | None = None,
         lengths: Sequence[int] | None = None,
     ) -> float:
-        return float(accuracy_score(y, self.predict(X, lengths), sample_weight=sample_weight))
+        """The share of the labels in `y` that it gets. A sequence's frames share its weight."""
+        said = self.predict(X, lengths)
+        if isinstance(said, list):
+            lengths = [len(own) for own in said]
+            y = _frame_labels(y, lengths)
+            said = np.concatenate(said)
+            if sample_weight is not None:
+                sample_weight = np.repeat(sample_weight, lengths)
+        return float(accuracy_score(y, said, sample_weight=sample_weight))
+
+
+def _is_sequences(X: Any) -> bool:
+    is_indexed = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim > 0)
+    return is_indexed and len(X) > 0 and np.ndim(X[0]) == 2
+
+
+def _joined(sequences: Any, lengths: Sequence[int] | None) -> tuple[np.ndarray, list[int]]:
+    if lengths is not None:
+        raise DsnError("X is a list of sequences, which have their own lengths. Drop `lengths`.")
+    width = np.shape(sequences[0])[1]
+    for number, sequence in enumerate(sequences):
+        if np.shape(sequence)[1:] != (width,) or not len(sequence):
+            raise DsnError(
+                f"sequence {number} has shape {np.shape(sequence)}. Give each as "
+                f"(frames, {width}), like the first, with at least one frame."
+            )
+    return np.concatenate(list(sequences)), [len(sequence) for sequence in sequences]
+
+
+def _frame_labels(y: Any, lengths: Sequence[int]) -> np.ndarray:
+    if y is None or len(y) != len(lengths):
+        raise DsnError(
+            f"y needs a label, or an array of them, for each of {len(lengths)} sequences."
+        )
+    if not any(map(np.ndim, y)):
+        return np.repeat(np.asarray(y), lengths)
+    for number, (labels, length) in enumerate(zip(y, lengths, strict=True)):
+        if np.shape(labels) != (length,):
+            raise DsnError(
+                f"sequence {number} has {length} frames, but its labels have shape "
+                f"{np.shape(labels)}. Give one for each frame."
+            )
+    return np.concatenate(list(y))
 
 
 def _frames(
@@ -92,9 +160,17 @@ def _frames(
         if sum(lengths) != len(rows) or min(lengths) < 1:
             raise DsnError(
                 f"`lengths` must be positive and sum to the {len(rows)} rows of X, "
-                f"not to {sum(lengths)}."
+                f"not to {sum(lengths)}. For cross-validation, give X as a list of sequences."
             )
     return Frames.of(torch.from_numpy(np.require(rows, requirements=["C", "W"])), lengths, targets)
+
+
+def _normalised(scores: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(scores).double().log_softmax(dim=1).numpy()
+
+
+def _for_each(function: Callable[[np.ndarray], np.ndarray], scores: Any) -> Any:
+    return list(map(function, scores)) if isinstance(scores, list) else function(scores)
 
 
 class DSNClassifier(_StackClassifier):
@@ -146,6 +222,12 @@ class DBNClassifier(_StackClassifier):
         random_state: Any = 0,
         device: str = "auto",
     ):
-        self.preset, self.layers, self.width = preset, layers, width
-        self.epochs, self.rbm_epochs, self.learning_rate = epochs, rbm_epochs, learning_rate
-        self.options, self.random_state, self.device = options, random_state, device
+        self.preset = preset
+        self.layers = layers
+        self.width = width
+        self.epochs = epochs
+        self.rbm_epochs = rbm_epochs
+        self.learning_rate = learning_rate
+        self.options = options
+        self.random_state = random_state
+        self.device = device

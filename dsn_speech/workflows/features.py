@@ -1,44 +1,36 @@
-"""Features and targets as arrays, for use outside this package."""
+"""`extract_features`: features and targets as arrays, for use outside this package."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.core.files import (
-    require_folder,
-    require_new,
-    sweep,
-    with_ending,
-    write_matrix,
-    write_npz,
-    write_text,
-)
-from dsn_speech.core.progress import QUIET, Progress
-from dsn_speech.core.records import Segment, Utterance
-from dsn_speech.core.settings import FeatureSettings
-from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.corpora.folders import split_named
-from dsn_speech.corpora.layouts import read_recordings
-from dsn_speech.formats.columns import write_phn
-from dsn_speech.formats.ledger import Ledger
-from dsn_speech.formats.text import name_key, read_text
-from dsn_speech.frontends.feature_set import Featured, featurise
-from dsn_speech.frontends.mel import FrontEnd
-from dsn_speech.workflows.recipes import Recipe, load_recipe
-
-# In an exported corpus: the feature settings that made it.
-_FRONT_END = ".front-end"
+from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.settings import CorpusSettings, Recipe
+from dsn_speech.corpora.corpus import TooSmallError
+from dsn_speech.corpora.reading import is_one_recording, read_recordings
+from dsn_speech.frontends.feature_set import compute_features
+from dsn_speech.tasks.dataset import front_end_for, with_recipes_splits
+from dsn_speech.tasks.registry import load_model
+from dsn_speech.tasks.targets import labelled_frames
+from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.progress_bar import reporter
+from dsn_speech.workflows.recipes import Overrides, build_recipe, load_recipe, with_corpus_options
 
 
 @dataclass(frozen=True)
 class FeatureArrays:
-    """Utterances end to end. T is label x states + state, or -1 where a frame is unlabelled."""
+    """Utterances end to end.
+
+    Attributes:
+        X: (frames, values).
+        T: (frames,): label x states + state, or -1 where a frame is unlabelled.
+        lengths, ids, speakers, splits: (utterances,).
+        labels: (labels,), the name of each.
+        hop: Seconds between frames.
+    """
 
     X: np.ndarray
     T: np.ndarray
@@ -50,115 +42,90 @@ class FeatureArrays:
     states: int
     hop: float
 
+    def sequences(self, split: str | None = None) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """X and T as lists, with an array for each utterance of `split`, or of all."""
+        if split is not None and split not in self.splits:
+            cure = (
+                suggest(split, set(self.splits) - {""}) if any(self.splits) else "There are none."
+            )
+            raise DsnError(f"there is no split {split!r}. {cure}")
+        ends = self.lengths.cumsum()
+        parts = [
+            slice(end - length, end)
+            for end, length, own in zip(ends, self.lengths, self.splits, strict=True)
+            if split in (None, own)
+        ]
+        return [self.X[part] for part in parts], [self.T[part] for part in parts]
+
 
 def extract_features(
-    path: str | os.PathLike[str],
-    recipe: str | Recipe | None = None,
+    path: Place,
+    recipe: Place | None = None,
     *,
+    overrides: Overrides | None = None,
+    splice: bool = False,
     tier: str = "",
+    map: Place | None = None,
+    empty: str = "auto",
+    pattern: str = "",
     channel: int | None = None,
     encoding: str = "",
-    splice: bool = False,
-    progress: Progress = QUIET,
+    progress: bool | Progress = False,
 ) -> FeatureArrays:
-    """X and T of a recording or a corpus. With `splice`, each row holds its context window."""
-    recipe = load_recipe(recipe) if isinstance(recipe, str) else recipe or Recipe()
-    given: dict[str, Any] = {"tier": tier, "channel": channel, "encoding": encoding}
-    recipe = replace(recipe, corpus=replace(recipe.corpus, **{k: v for k, v in given.items() if v}))
-    corpus, featured = _featured(Path(path), recipe, progress)
-    labels, utterances = sorted(corpus.inventory or corpus.label_counts()), corpus.utterances
-    frames = featured.with_targets([u.segments for u in utterances], labels, recipe.labels.states)
-    offsets = torch.tensor(recipe.model.context if splice else (0,))
+    """The features X and frame targets T of a recording, or of a corpus in the recipe's splits.
+
+    Args:
+        path: A recording, a corpus's folder, or a CSV manifest.
+        recipe: A bundled recipe's name or a TOML file, for its front end, states and splits.
+        overrides: Other values for recipe keys, such as {"features.kind": "fbank"}.
+        splice: Put each frame's context window in its row.
+        tier, map, empty, pattern, channel, encoding: As for `check`.
+        progress: Whether to report on standard error.
+    """
+    options = corpus_settings(
+        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+    )
+    chosen = recipe_for_features(recipe, overrides, options)
+    with reporter(progress) as report:
+        return feature_arrays(as_path(path, "path"), chosen, report, splice=splice)
+
+
+def recipe_for_features(
+    recipe: Place | None, overrides: Overrides | None, options: CorpusSettings
+) -> Recipe:
+    chosen = load_recipe(recipe, overrides) if recipe else build_recipe({}, overrides)
+    return with_corpus_options(chosen, options)
+
+
+def feature_arrays(
+    place: Path, recipe: Recipe, progress: Progress, *, splice: bool
+) -> FeatureArrays:
+    base = load_model(recipe.base) if recipe.base else None
+    front_end = front_end_for(recipe, base)
+    corpus = read_recordings(place, recipe.corpus, front_end.medium)
+    corpus.raise_first_problem()
+    if not is_one_recording(place):
+        try:
+            corpus = with_recipes_splits(corpus, recipe, front_end, base)
+        except TooSmallError as error:
+            corpus = corpus.noted(f"No splits were chosen: it {error.message}")
+    for remark in corpus.findings.remarks():
+        progress.say(remark)
+    utterances = corpus.utterances
+    features = compute_features(utterances, front_end, progress=progress)
+    labels = sorted(corpus.inventory or corpus.label_counts())
+    states = recipe.labels.states
+    frames = labelled_frames(features, [u.segments for u in utterances], labels, states)
+    offsets = torch.tensor(recipe.model.block.context if splice else (0,))
+    every_frame = frames.features.locate(torch.arange(len(frames)))
     return FeatureArrays(
-        X=frames.features.gather(*frames.locate(torch.arange(len(frames))), offsets).numpy(),
+        X=frames.features.gather(*every_frame, offsets).numpy(),
         T=frames.targets.long().numpy(),
         lengths=np.array(frames.lengths),
         ids=np.array([u.id for u in utterances]),
         speakers=np.array([u.speaker for u in utterances]),
         splits=np.array([u.split for u in utterances]),
         labels=np.array(labels, str),
-        states=recipe.labels.states,
-        hop=featured.hop,
+        states=states,
+        hop=features.hop,
     )
-
-
-def save_arrays(arrays: FeatureArrays, path: Path, *, overwrite: bool) -> None:
-    """All the arrays as .npz, or X alone as .npy."""
-    sweep(path.parent)
-    if path.suffix.lower() == ".npy":
-        write_matrix(path, arrays.X, overwrite=overwrite)
-    else:
-        write_npz(path, vars(arrays), overwrite=overwrite)
-
-
-def export_corpus(
-    place: Path, recipe: Recipe, out: Path, *, overwrite: bool, progress: Progress = QUIET
-) -> int:
-    """One .npy and one .phn for each utterance, laid out so that `run` reads them back."""
-    require_folder(out)
-    corpus, featured = _featured(place, recipe, progress)
-    # Both files of a pair must get the same name, so it is chosen for the one ending.
-    matrices = [with_ending(stem, ".npy") for stem in _distinct_stems(corpus.utterances, out)]
-    ledger = Ledger()
-    for path in matrices:
-        ledger.require_replaceable(path.with_suffix(".phn"), overwrite=overwrite)
-        require_new(path, overwrite=overwrite)
-    _require_one_front_end(out, matrices, recipe.features, progress)
-    for folder in {path.parent for path in matrices}:
-        sweep(folder)
-    parts = featured.frames.features.rows.split(featured.frames.lengths)
-    for take, path, rows in zip(featured.takes, matrices, parts, strict=True):
-        write_matrix(path, rows.numpy(), overwrite=overwrite)
-        offset = take.first * featured.hop
-        segments = [
-            Segment(max(s.start - offset, 0), s.end - offset, s.label)
-            for s in take.utterance.segments
-        ]
-        if segments:
-            text = write_phn(segments, recipe.features.sample_rate, marked=True)
-            ledger.write(path.with_suffix(".phn"), text, overwrite=overwrite)
-    write_text(out / _FRONT_END, repr(recipe.features))
-    return len(matrices)
-
-
-def _require_one_front_end(
-    out: Path, matrices: Sequence[Path], features: FeatureSettings, progress: Progress
-) -> None:
-    """Training reads all the arrays in a folder, so those that stay must be like the new ones."""
-    if not (staying := sorted(set(out.rglob("*.npy")) - set(matrices))):
-        return
-    some = f"{len(staying)} other arrays, such as {staying[0].relative_to(out)}"
-    if (out / _FRONT_END).is_file() and read_text(out / _FRONT_END).strip() != repr(features):
-        raise DsnError(
-            f"holds {some}, from other feature settings. Give another --out, or delete them.", out
-        )
-    progress.say(f"{out} keeps {some}, which training will read too")
-
-
-def _distinct_stems(utterances: Sequence[Utterance], out: Path) -> list[Path]:
-    stems: dict[str, Path] = {}
-    for utterance in utterances:
-        stem = _exported_name(utterance, out)
-        while name_key(str(stem)) in stems:
-            stem = Path(f"{stem}-{len(stems)}")
-        stems[name_key(str(stem))] = stem
-    return list(stems.values())
-
-
-def _exported_name(utterance: Utterance, out: Path) -> Path:
-    split, speaker = utterance.split, utterance.speaker
-    *folders, name = utterance.id.split("/")
-    if speaker and name_key(speaker) not in map(name_key, folders):
-        folders = [split, speaker, *(f for f in folders if not split or split_named(f) != split)]
-        name = name.removeprefix(f"{speaker}_")
-    # Ids and speakers can come from a table, and must not lead out of the folder.
-    parts = [p.translate(str.maketrans("/\\:", "___")).lstrip(".") for p in (*folders, name)]
-    return out.joinpath(*parts[:-1], parts[-1] or "_")
-
-
-def _featured(place: Path, recipe: Recipe, progress: Progress) -> tuple[Corpus, Featured]:
-    corpus = read_recordings(place, recipe.corpus, recipe.features)
-    corpus.require_sound()
-    for remark in corpus.remarks():
-        progress.say(remark)
-    return corpus, featurise(corpus.utterances, FrontEnd.design(recipe.features), progress=progress)

@@ -1,89 +1,68 @@
 """Recipes: TOML files of values, with overrides, checked against the settings."""
 
+import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.model_settings import GROUPS, PRESETS, grouped, preset_values
 from dsn_speech.core.settings import (
-    PRESETS,
-    AugmentSettings,
     CorpusSettings,
-    FeatureSettings,
-    LabelSettings,
-    ModelSettings,
-    Settings,
-    preset_values,
+    Recipe,
 )
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.text import EncodingError, read_text
+from dsn_speech.frontends.kinds import check_features
+from dsn_speech.workflows.bundled import bundled_paths
+from dsn_speech.workflows.options import Place, as_path
 
 _LISTS = ("width", "epochs", "context", "lower_context", "words", "test_speakers")
 _CHOICES = {"task", "layout", "empty", "kind", "normalise", "state_labels", "preset", "hidden"}
 _CHOICES |= {"readout", "fit", "scaling", "lower", "passes", "start", "optimiser", "precision"}
 
 
-@dataclass(frozen=True)
-class Recipe(Settings):
-    """`model` is the one that `run` trains. `presets` holds the others that `benchmark` trains."""
-
-    name: str = ""
-    description: str = ""
-    task: Literal["phones", "clips", "vectors"] = "phones"
-    seed: int = field(default=0, metadata={"range": (0, 2**32)})
-    base: str = ""
-    corpus: CorpusSettings = field(default_factory=CorpusSettings)
-    features: FeatureSettings = field(default_factory=FeatureSettings)
-    labels: LabelSettings = field(default_factory=LabelSettings)
-    augment: AugmentSettings = field(default_factory=AugmentSettings)
-    model: ModelSettings = field(default_factory=ModelSettings)
-    presets: dict[str, ModelSettings] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.features.kind == "npy" and (self.augment.copies or self.task != "phones"):
-            raise DsnError(
-                "your own features need task = 'phones' and augment.copies = 0. Set them."
-            )
-
-    def using(self, preset: str) -> "Recipe":
-        """This recipe with another model. Its features and labels stay the same."""
-        if preset == self.model.preset:
-            return self
-        model = self.presets.get(preset) or ModelSettings(**preset_values(preset))
-        return replace(self, model=model)
-
-    def to_toml(self) -> str:
-        """Every value, so that later changes to the defaults do not change the experiment."""
-        return tomli_w.dumps({key: value for key, value in asdict(self).items() if value != {}})
+# Values by dotted key, as in {"model.width": 256}, or in tables, as in {"model": {"width": 256}}.
+Overrides = Mapping[str, Any]
+_Keys = tuple[str, ...]
 
 
-def bundled_recipes() -> dict[str, Path]:
-    package = Path(__file__).parents[1]
-    # A wheel holds the recipes inside the package; a checkout holds them beside it.
-    folder = package / "recipes" if (package / "recipes").is_dir() else package.parent / "recipes"
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+def recipe_as_toml(recipe: Recipe) -> str:
+    """Every value, so that later changes to the defaults do not change the experiment."""
+    return tomli_w.dumps(recipe.as_tables())
 
 
-def data_folder(recipe: Recipe, data: Path | None) -> Path:
-    if data is None and recipe.corpus.layout != "demo":
-        raise DsnError(f"recipe {recipe.name!r} needs a corpus. Give its folder with --data DIR.")
-    return data or DEMO
+def data_folder(recipe: Recipe, data: Place | None) -> Path:
+    if data is not None:
+        return as_path(data, "data")
+    if recipe.corpus.layout != "demo":
+        raise DsnError(f"recipe {recipe.name!r} needs a corpus. Give its folder with `data`.")
+    return DEMO
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """A bundled recipe or a TOML file, with KEY=VALUE overrides."""
-    bundled = bundled_recipes()
-    path = bundled.get(name.lower(), Path(name))
+def with_corpus_options(recipe: Recipe, options: CorpusSettings) -> Recipe:
+    """Those of the `options` that are not at their defaults replace the recipe's own."""
+    default = asdict(CorpusSettings())
+    given = {key: value for key, value in asdict(options).items() if value != default[key]}
+    _anchor_paths({"corpus": given}, Path())
+    return replace(recipe, corpus=replace(recipe.corpus, **given))
+
+
+def load_recipe(name: Place, overrides: Overrides | None = None) -> Recipe:
+    """A bundled recipe or a TOML file."""
+    bundled = bundled_paths()
+    path = bundled.get(str(name).lower()) or as_path(name, "recipe")
     if not path.is_file():
-        raise DsnError(f"is neither a file nor a bundled recipe. {suggest(name, bundled)}", name)
+        cure = suggest(str(name), bundled)
+        raise DsnError(f"is neither a file nor a bundled recipe. {cure}", str(name))
     try:
         text = read_text(path, limit=limits.RECIPE_BYTES)
     except EncodingError as error:
@@ -104,38 +83,83 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
 
 def build_recipe(
     values: Mapping[str, Any],
-    overrides: Sequence[str] = (),
+    overrides: Overrides | None = None,
     *,
     path: Path | None = None,
     text: str = "",
 ) -> Recipe:
-    values = _tidy(values)
-    changes = dict(map(_parse_override, overrides))
+    """From a recipe's tables. Errors name a line of `text`, which was read from `path`."""
+    changes = flattened(overrides)
     try:
-        # The file's [model] was written for its own preset, and would spoil another.
-        presets, model = values.setdefault("presets", {}), values.pop("model", {})
-        own = model.get("preset", "tuned")
-        presets[own] = presets.get(own, {}) | model
-        chosen = str(changes.get(("model", "preset"), own)).lower()
-        values["model"] = presets.pop(chosen, {})
-        for keys, value in changes.items():
-            holder = values
-            for key in ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]:
-                holder = holder.setdefault(key, {})
-            holder.update(_tidy({keys[-1]: value}))
-        _anchor_paths(values, Path())
-        values["model"] = preset_values(chosen) | values["model"]
-        values["presets"] = {name: preset_values(name) | table for name, table in presets.items()}
+        values = _overridden(_tidy(values), changes)
     except (AttributeError, TypeError):
         raise DsnError(
             "a value stands where a table belongs. Write keys such as model.width = 512.", path
         ) from None
+
+    def fault(message: str, keys: _Keys) -> DsnError:
+        if keys in changes:
+            return DsnError(message, "`overrides`")
+        return _located(message, keys[-1], path, text)
+
+    known = _known_keys()
+    for keys in _keys_in(values):
+        as_model = ("model", *keys[2:]) if keys[0] == "presets" and keys[2:] else keys
+        if ".".join(as_model) not in known:
+            raise fault(f"unknown key {'.'.join(keys)!r}. {_nearest(as_model, known)}", keys)
+    values["model"] = grouped(values["model"])
+    values["presets"] = {name: grouped(table) for name, table in values["presets"].items()}
     try:
-        return TypeAdapter(Recipe).validate_python(values)
+        recipe = TypeAdapter(Recipe).validate_python(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        keys = tuple(key for key in first["loc"] if isinstance(key, str))
-        raise _explain(first, keys, *(("--set", "") if keys in changes else (path, text))) from None
+        raise fault(*_explained(error.errors()[0])) from None
+    try:
+        check_features(recipe.features)
+    except DsnError as error:
+        raise fault(*_in_table(("features",), error.message)) from None
+    return recipe
+
+
+def flattened(overrides: Overrides | None) -> dict[_Keys, Any]:
+    """Each value under its path of keys, as TOML would give it."""
+    if not isinstance(overrides or {}, Mapping):
+        raise DsnError('`overrides` is not a dict. Give one such as {"model.width": 256}.')
+    changes: dict[_Keys, Any] = {}
+    for key, value in (overrides or {}).items():
+        keys = tuple(_tidy_key(str(key).strip()).split("."))
+        if isinstance(value, Mapping):
+            changes |= {(*keys, *inner): own for inner, own in flattened(value).items()}
+        else:
+            changes[keys] = _plain(value)
+    return changes
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return (
+        np.asarray(value).tolist() if isinstance(value, np.generic | np.ndarray | range) else value
+    )
+
+
+def _overridden(values: dict[str, Any], changes: Mapping[_Keys, Any]) -> dict[str, Any]:
+    """`values` with the `changes`, and with each preset's own values under those of its table."""
+    # The file's [model] was written for its own preset, and would spoil another.
+    presets = values.setdefault("presets", {})
+    model = values.pop("model", {})
+    own = model.get("preset", "tuned")
+    presets[own] = presets.get(own, {}) | model
+    chosen = str(changes.get(("model", "preset"), own)).lower()
+    values["model"] = presets.pop(chosen, {})
+    for keys, value in changes.items():
+        holder = values
+        for key in ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]:
+            holder = holder.setdefault(key, {})
+        holder.update(_tidy({keys[-1]: value}))
+    _anchor_paths(values, Path())
+    values["model"] = preset_values(chosen) | values["model"]
+    values["presets"] = {name: preset_values(name) | table for name, table in presets.items()}
+    return values
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
@@ -154,7 +178,7 @@ def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:
     """Keys and choices in any letter case, and a lone value where a list is allowed."""
     tidy: dict[str, Any] = {}
     for key, value in values.items():
-        key = key.lower().replace("-", "_")
+        key = _tidy_key(key)
         if key in tidy:
             raise DsnError(f"{key} is given twice. Keep one.")
         if isinstance(value, Mapping):
@@ -167,42 +191,41 @@ def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:
     return tidy
 
 
-def _parse_override(text: str) -> tuple[tuple[str, ...], Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise DsnError(f"--set {text!r} has no value. Write KEY=VALUE, such as model.width=256.")
-    keys = tuple(key.lower().replace("-", "_").split("."))
-    try:
-        return keys, tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
-        return keys, value
+def _tidy_key(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
-def _explain(error: Any, keys: tuple[str, ...], path: Path | str | None, text: str) -> DsnError:
-    name = ".".join(keys)
-    if error["type"] == "unexpected_keyword_argument":
-        known = _known_keys()
-        wanted = ".".join(("model", *keys[2:]) if keys[0] == "presets" else keys)
-        elsewhere = [key for key in known if key.endswith(f".{keys[-1]}")]
-        cure = f"Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(wanted, known)
-        message = f"unknown key {name!r}. {cure}"
-    elif error["type"] == "value_error":
-        cause = str(error["ctx"]["error"])
-        message, keys = (f"in [{name}], {cause}" if name else cause), (cause.split()[0],)
-    else:
-        message = f"{name} is {error['input']!r}. {error['msg']}."
-    pattern = re.compile(rf"\s*(\[|[\w.]*\.)?{re.escape(keys[-1])}\s*[=\]]", re.IGNORECASE)
-    lines = [n for n, line in enumerate(text.split("\n"), start=1) if pattern.match(line)]
-    return DsnError(
-        message, path if lines or not text else None, lines[0] if len(lines) == 1 else None
-    )
+def _keys_in(table: Mapping[str, Any]) -> Iterator[_Keys]:
+    for key, value in table.items():
+        yield (key,)
+        if isinstance(value, Mapping):
+            yield from ((key, *inner) for inner in _keys_in(value))
 
 
 def _known_keys() -> list[str]:
-    default, keys = Recipe(), [f"presets.{name}" for name in PRESETS]
-    for item in fields(default):
-        value = getattr(default, item.name)
-        keys.append(item.name)
-        if is_dataclass(value):
-            keys += [f"{item.name}.{inner.name}" for inner in fields(value)]
-    return keys
+    default = Recipe().as_tables() | {"presets": dict.fromkeys(PRESETS)}
+    return [".".join(keys) for keys in _keys_in(default)]
+
+
+def _nearest(keys: _Keys, known: Sequence[str]) -> str:
+    elsewhere = [key for key in known if key.endswith(f".{keys[-1]}")]
+    return f"Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(".".join(keys), known)
+
+
+def _explained(error: Any) -> tuple[str, _Keys]:
+    """A message for one of pydantic's errors, and the keys at fault."""
+    keys = tuple(key for key in error["loc"] if isinstance(key, str) and key not in GROUPS)
+    if error["type"] == "value_error":
+        return _in_table(keys, str(error["ctx"]["error"]))
+    return f"{'.'.join(keys)} is {error['input']!r}. {error['msg']}.", keys
+
+
+def _in_table(table: _Keys, cause: str) -> tuple[str, _Keys]:
+    """For a `cause` that starts with the key at fault."""
+    return f"in [{'.'.join(table)}], {cause}", (*table, cause.split()[0])
+
+
+def _located(message: str, key: str, path: Path | None, text: str) -> DsnError:
+    pattern = re.compile(rf"\s*(\[|[\w.]*\.)?{re.escape(key)}\s*[=\]]", re.IGNORECASE)
+    lines = [n for n, line in enumerate(text.split("\n"), start=1) if pattern.match(line)]
+    return DsnError(message, path if lines else None, lines[0] if len(lines) == 1 else None)

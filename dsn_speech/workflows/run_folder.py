@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import real_path, require_folder, require_new, sweep
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.model.file import read_arrays, write_arrays
-from dsn_speech.networks.block import Block
-from dsn_speech.networks.packing import Arrays, pack_blocks, unpack_blocks
-from dsn_speech.training.growth import Growth, Report
+from dsn_speech.model.container import Packed, packed_from_first, read_packed, write_packed
+from dsn_speech.model.file import validated
+from dsn_speech.networks.dsn import Block
+from dsn_speech.networks.packing import BlockDescription, pack_blocks, unpack_blocks
+from dsn_speech.training.growth import BlockReport, Growth
 
-MODEL, RECIPE, REPORT, RESULTS = "model.safetensors", "recipe.toml", "report.html", "results.json"
+MODEL = "model.safetensors"
+RECIPE = "recipe.toml"
+REPORT = "report.html"
+RESULTS = "results.json"
 UNFINISHED = "unfinished.safetensors"
 
 
@@ -32,7 +34,7 @@ def default_folder(name: str, corpus: Path, is_free: Callable[[Path], bool]) -> 
 
 def is_free(folder: Path, fingerprint: str) -> bool:
     if (folder / UNFINISHED).exists():
-        return read_arrays(folder / UNFINISHED)[1].get("fingerprint") == fingerprint
+        return read_packed(folder / UNFINISHED).about.get("fingerprint") == fingerprint
     return not any((folder / name).exists() for name in (MODEL, RECIPE, REPORT, RESULTS))
 
 
@@ -52,19 +54,13 @@ def locked(folder: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise DsnError(
-            "is being written by another run. Wait, or choose another --out.", folder
+            "is being written by another run. Wait, or choose another `out`.", folder
         ) from None
 
 
 def save_growth(folder: Path, growth: Growth, fingerprint: str) -> None:
-    arrays: Arrays = {}
-    blocks = pack_blocks([*growth.base, *growth.blocks], "network", arrays)
-    reports = [asdict(report) for report in growth.reports]
-    write_arrays(
-        folder / UNFINISHED,
-        arrays,
-        {"fingerprint": fingerprint, "network": blocks, "reports": reports},
-    )
+    arrays, about = _packed(growth)
+    write_packed(folder / UNFINISHED, Packed(arrays, {"fingerprint": fingerprint, **about}))
 
 
 def load_growth(
@@ -72,13 +68,13 @@ def load_growth(
 ) -> Growth:
     """The blocks that the same run finished before it was cut off, if any."""
     if (folder / UNFINISHED).exists():
-        arrays, about = read_arrays(folder / UNFINISHED)
-        if about.get("fingerprint") == fingerprint:
-            return _restored(base, about["network"], arrays, about["reports"])
+        packed = read_packed(folder / UNFINISHED)
+        if packed.about.get("fingerprint") == fingerprint:
+            return _unpacked(packed, base)
         if not overwrite:
             raise DsnError(
                 "holds an unfinished run of another recipe, corpus or version. "
-                "Choose another --out, or pass --overwrite to start afresh.",
+                "Choose another `out`, or pass `overwrite=True` to start afresh.",
                 folder,
             )
     return Growth(base)
@@ -88,20 +84,21 @@ def share_growth(growth: Growth, runtime: Runtime) -> Growth:
     """Send the first rank's finished blocks to the others, which may not see its disk."""
     if runtime.ranks == 1 or not runtime.count(len(growth.blocks)):
         return growth
-    arrays: Arrays = {}
-    described = pack_blocks([*growth.base, *growth.blocks], "network", arrays)
-    shapes = {name: array.shape for name, array in arrays.items()}
-    described, shapes, reports = runtime.from_first(
-        [described, shapes, list(map(asdict, growth.reports))]
-    )
-    for name, shape in shapes.items():
-        tensor = torch.tensor(arrays[name]) if runtime.rank == 0 else torch.empty(shape)
-        arrays[name] = runtime.agree(tensor.to(runtime.device)).cpu().numpy()
-    return _restored(growth.base, described, arrays, reports)
+    return _unpacked(packed_from_first(_packed(growth), runtime), growth.base)
 
 
-def _restored(
-    base: tuple[Block, ...], described: list[Any], arrays: Arrays, reports: list[Any]
-) -> Growth:
-    blocks = unpack_blocks(described, "network", arrays)[len(base) :]
-    return Growth(base, list(blocks), [Report(**report) for report in reports])
+@dataclass(frozen=True)
+class _GrowthDescription:
+    network: list[BlockDescription]
+    reports: list[BlockReport]
+
+
+def _packed(growth: Growth) -> Packed:
+    blocks, arrays = pack_blocks([*growth.base, *growth.blocks], "network")
+    return Packed(arrays, {"network": blocks, "reports": [asdict(r) for r in growth.reports]})
+
+
+def _unpacked(packed: Packed, base: tuple[Block, ...]) -> Growth:
+    about = validated(_GrowthDescription, packed.about)
+    blocks = unpack_blocks(about.network, "network", packed.arrays)
+    return Growth(base, list(blocks[len(base) :]), about.reports)

@@ -8,14 +8,15 @@ from support import RATE, SMALL, phone_corpus, read, sets, write_audio, write_gr
 
 from dsn_speech import load
 from dsn_speech.core.records import Segment
-from dsn_speech.model.file import load_model, read_arrays, write_arrays
+from dsn_speech.model.container import Packed, read_packed, write_packed
+from dsn_speech.tasks.registry import load_model
 
 
 def scored(cli, *words):
     return json.loads(cli("evaluate", *words, "--json").out)
 
 
-def test_training_audio_saved_again_is_still_heard(cli, phones, tmp_path):
+def test_training_audio_saved_again_is_still_known(cli, phones, tmp_path):
     for wav in phones.corpus.rglob("*.wav"):
         samples = soundfile.read(wav, dtype="int16")[0]
         flac = write_audio(tmp_path / "again" / wav.parent.name / f"{wav.stem}.flac", samples)
@@ -29,9 +30,9 @@ def test_training_audio_saved_again_is_still_heard(cli, phones, tmp_path):
 def test_a_model_without_fingerprints_still_knows_its_files_and_can_be_stacked_on(
     cli, phones, tmp_path
 ):
-    arrays, about = read_arrays(phones.folder / "model.safetensors")
+    arrays, about = read_packed(phones.folder / "model.safetensors")
     del arrays["heard_samples"]
-    write_arrays(tmp_path / "old", arrays, about)
+    write_packed(tmp_path / "old", Packed(arrays, about))
     cli(
         "train",
         phone_corpus(tmp_path / "new", seed=1),
@@ -41,7 +42,7 @@ def test_a_model_without_fingerprints_still_knows_its_files_and_can_be_stacked_o
         "m",
         *sets(*SMALL),
     )
-    assert len(load_model("m").heard.samples) == len(arrays["heard"]) + 16
+    assert len(load_model("m").trained_on.fingerprints) == len(arrays["heard"]) + 16
     for model in ("old", "m"):
         assert scored(cli, phones.corpus / "train", "--model", model)["set"] == "seen in training"
 
@@ -99,3 +100,26 @@ def test_a_label_that_the_model_lacks_spoils_only_itself(cli, phones, tmp_path):
     assert timed.segments[3].probability == 0
     assert "lacks ǂ" in timed.notes[0]
     assert scored(cli, "c", "--model", phones.folder)["boundaries"]["within_50_ms"] == 100
+
+
+def test_split_chooses_the_set_that_is_scored(cli, phones):
+    found = {
+        split: scored(cli, phones.corpus, "--model", phones.folder, "--split", split)
+        for split in ("train", "dev", "test", "all")
+    }
+    assert {name: (own["set"], own["utterances"]) for name, own in found.items()} == {
+        "train": ("train", 12),
+        "dev": ("dev", 4),
+        "test": ("test", 4),
+        "all": ("all", 20),
+    }
+    assert found["dev"]["frame_state_error"] == phones.result.dev.frame_state_error
+    assert found["test"]["frame_state_error"] == phones.result.frame_state_error
+    frames = {name: own["totals"]["frame_state_error"] for name, own in found.items()}
+    assert frames["all"] == frames["train"] + frames["dev"] + frames["test"]
+    assert [name for name, own in found.items() if "not a test" in str(own["notes"])] == ["all"]
+
+
+def test_a_split_that_the_corpus_does_not_give_is_an_error(cli, clips):
+    done = cli("evaluate", clips.corpus, "--model", clips.folder, "--split", "dev", status=1)
+    assert "Leave out --split, or use --split all." in done.err

@@ -10,9 +10,9 @@ import pytest
 from support import SMALL, clip_corpus, phone_corpus, sentence, sets, write_audio
 
 from dsn_speech.core import files
-from dsn_speech.frontends import feature_set as feature_cache
-from dsn_speech.workflows import experiment
+from dsn_speech.frontends import cache
 from dsn_speech.workflows.classifier import Classifier
+from dsn_speech.workflows.experiment import Experiment
 
 SAMPLES, _ = sentence(np.random.default_rng(7))
 BENCHMARK = ["benchmark", "demo", "--models", "mlp", *sets(*SMALL, "presets.mlp.width=8")]
@@ -60,13 +60,13 @@ def test_an_out_that_is_a_file_is_named(cli, phones, tmp_path, command):
 
 
 def test_a_run_that_finishes_first_is_not_replaced(cli, phones, tmp_path, monkeypatch):
-    set_up = experiment.set_up
+    set_up = Experiment.set_up
 
     def while_another_finishes(*arguments):
         shutil.copytree(phones.folder, tmp_path / "m")
         return set_up(*arguments)
 
-    monkeypatch.setattr(experiment, "set_up", while_another_finishes)
+    monkeypatch.setattr(Experiment, "set_up", while_another_finishes)
     assert "already exists" in cli("train", phones.corpus, "--out", "m", status=1).err
     assert (tmp_path / "m/model.safetensors").read_bytes() == (
         phones.folder / "model.safetensors"
@@ -94,7 +94,7 @@ def test_benchmark_says_that_its_baselines_are_stacked(cli, phones, tmp_path):
 
 def test_what_a_kill_left_is_swept_but_not_a_running_jobs_file(cli, phones, tmp_path, monkeypatch):
     monkeypatch.setenv("DSN_SPEECH_CACHE", str(tmp_path / "cache"))
-    for folder in ("out", "cache"):
+    for folder in ("out", "cache/features"):
         files.write_text(tmp_path / folder / f".{'0' * 32}.part", "half")
     with files.atomic(tmp_path / "out/running") as file:
         file.write(b"whole")
@@ -115,8 +115,8 @@ def test_a_sweep_spares_a_file_that_its_job_has_yet_to_lock(tmp_path):
 
 @pytest.mark.parametrize(
     "writer",
-    [(feature_cache, "_write"), (tempfile, "TemporaryFile")],
-    ids=["features", "estimates"],
+    [(cache, "write_bytes"), (tempfile, "TemporaryFile")],
+    ids=["features", "scratch"],
 )
 def test_a_full_cache_disk_is_named(cli, phones, tmp_path, monkeypatch, writer):
     def full(*arguments, **options):

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT, SMALL, sets
 
-from dsn_speech.core.settings import PRESETS
+from dsn_speech.core.model_settings import PRESETS
 
 
 def on_device(*words):

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from support import SMALL, phone_corpus, sentence, sets, shared, write_audio
 
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.columns import read_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.model.file import load_model
+from dsn_speech.tasks.registry import load_model
 from dsn_speech.tasks.scoring import edit_distance
 from dsn_speech.workflows import run_folder
 
@@ -328,7 +328,7 @@ def test_timit_recipes_name_their_set_phones_and_silence_rule(cli, tmp_path, rec
     [
         (["run", "librispeech", "--data", "gone"], "gone: no such folder"),
         (["run", "librispeech", "--data", "empty"], "These layouts are read"),
-        (["run", "librispeech"], "--data DIR"),
+        (["run", "librispeech"], "with --data."),
         (["run", "libri-speech"], "Did you mean 'librispeech'?"),
         (["run", "demo", "--set", "model.widht=3"], "Did you mean 'model.width'?"),
         (
@@ -365,6 +365,8 @@ def test_check_prints_json(cli, phones):
     ("words", "unwanted"),
     [
         (["--help"], {"torch", "numpy", "rich"}),
+        (["recipes"], {"torch", "numpy"}),
+        (["check", DEMO / "test"], {"torch"}),
         (
             ["classify", DEMO / "test/nsh/ru_0009.opus"],
             {"scipy", "librosa", "sklearn", "matplotlib"},

@@ -21,7 +21,7 @@ from support import (
 from dsn_speech.core import phone_sets
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Segment, Source
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats import audio
 from dsn_speech.formats.columns import read_phn
 
@@ -40,7 +40,7 @@ def test_a_grid_as_long_as_its_audio_is_shifted_to_0(tmp_path, start):
     write_grid(tmp_path / "a.TextGrid", {"phones": shifted(TRUTH, start)}, END + start, start)
     corpus = read(tmp_path)
     assert times(corpus.utterances[0].segments) == times(TRUTH)
-    assert "shifted to 0" in corpus.remarks()[0]
+    assert "shifted to 0" in corpus.findings.remarks()[0]
 
 
 def test_a_grid_of_part_of_its_audio_stays_and_one_outside_it_is_refused(tmp_path):
@@ -48,7 +48,7 @@ def test_a_grid_of_part_of_its_audio_stays_and_one_outside_it_is_refused(tmp_pat
     write_grid(tmp_path / "a.TextGrid", {"phones": TRUTH[3:]}, END, TRUTH[3].start)
     assert times(read(tmp_path).utterances[0].segments) == times(TRUTH[3:])
     write_grid(tmp_path / "a.TextGrid", {"phones": [Segment(60, 61, "a")]}, 61, 60)
-    assert "neither inside its" in str(read(tmp_path).problems[0])
+    assert "neither inside its" in str(read(tmp_path).findings.problems[0])
 
 
 @pytest.mark.parametrize("pause", ["", "sil"])
@@ -71,7 +71,7 @@ def test_each_speakers_tier_is_read_and_overlap_is_left_out(tmp_path, pause, emp
         ("anna", tuple(s[:2])),
         ("ben", tuple(s[3:])),
     ]
-    assert corpus.remarks()[0].startswith("2 labels overlap another speaker's")
+    assert corpus.findings.remarks()[0].startswith("2 labels overlap another speaker's")
 
 
 def test_speakers_in_their_own_channels_may_speak_at_once(tmp_path):
@@ -96,7 +96,7 @@ def test_one_grid_with_only_words_is_not_read_as_phones(tmp_path, beside):
         write_grid(
             write_audio(tmp_path / f"{name}.wav", SAMPLES).with_suffix(".TextGrid"), tiers, END
         )
-    assert "b.TextGrid: has only a 'words' tier" in str(read(tmp_path).problems[0])
+    assert "b.TextGrid: has only a 'words' tier" in str(read(tmp_path).findings.problems[0])
 
 
 def test_phones_in_a_tier_of_another_name_are_read_with_a_note(tmp_path):
@@ -104,8 +104,8 @@ def test_phones_in_a_tier_of_another_name_are_read_with_a_note(tmp_path):
         wav = write_audio(tmp_path / f"{name}.wav", SAMPLES)
         write_grid(wav.with_suffix(".TextGrid"), {name: TRUTH}, END)
     corpus = read(tmp_path)
-    assert (len(corpus.utterances), corpus.problems) == (2, [])
-    assert "tiers of 2 names: 'mary' in 1, 'phones' in 1" in corpus.notes[0]
+    assert (len(corpus.utterances), corpus.findings.problems) == (2, ())
+    assert "tiers of 2 names: 'mary' in 1, 'phones' in 1" in corpus.findings.notes[0]
 
 
 @pytest.mark.parametrize("name", ["ru_0009", "ru_0017", "ru_0032"])
@@ -119,7 +119,7 @@ def test_the_sound_tells_a_half_labelled_phn_from_one_at_half_the_rate(tmp_path,
     write_labels(tmp_path / "a.phn", first)
     assert times(read(tmp_path, empty="ignore").utterances[0].segments) == times(first)
     write_labels(tmp_path / "a.phn", read_phn(original.with_suffix(".phn"), RATE * stretch))
-    assert f"samples at {RATE / stretch:.0f} Hz" in str(read(tmp_path).problems[0])
+    assert f"samples at {RATE / stretch:.0f} Hz" in str(read(tmp_path).findings.problems[0])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,9 @@ def test_the_sound_tells_a_half_labelled_phn_from_one_at_half_the_rate(tmp_path,
 def test_sentences_are_not_taken_for_phones(tmp_path, labels, refused):
     write_audio(tmp_path / "a.wav", np.resize(SAMPLES, 6 * RATE))
     write_labels(tmp_path / "a.txt", [Segment(2 * n, 2 * n + 2, k) for n, k in enumerate(labels)])
-    assert ["holds transcripts" in str(p) for p in read(tmp_path).problems] == [True] * refused
+    assert ["holds transcripts" in str(p) for p in read(tmp_path).findings.problems] == [
+        True
+    ] * refused
 
 
 @pytest.mark.parametrize("name", ["up/up_p0_0.txt", "up/other.eaf", "up/up_p0_0.trs", "x.TextGrid"])
@@ -150,9 +152,9 @@ def test_every_file_that_is_not_read_is_counted(tmp_path):
     phone_corpus(tmp_path, speakers=1, each=1)
     for name in ("notes.pdf", "spk0/u0.txt", "spk0/u0.lab"):
         (tmp_path / name).write_text("words")
-    assert [remark.split(" (")[0] for remark in read(tmp_path).remarks()] == [
+    assert [remark.split(" (")[0] for remark in read(tmp_path).findings.remarks()] == [
         "2 other files, neither audio nor timed labels, were passed over",
-        "1 label files were passed over for another of the same recording",
+        "1 label files were passed over, since their recordings have other labels",
     ]
 
 

@@ -19,6 +19,7 @@ from support import (
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Segment
+from dsn_speech.core.settings import CorpusSettings
 
 
 def noise(path, seconds=0.1):
@@ -85,7 +86,7 @@ def test_a_lossless_copy_is_a_copy(tmp_path):
     write_audio(tmp_path / "spk3/again.flac", soundfile.read(wav, dtype="int16")[0])
     shutil.copy(wav.with_suffix(".phn"), tmp_path / "spk3/again.phn")
     assert "1 copies of another recording were skipped (such as spk3/again)" in (
-        prepared(tmp_path).remarks()
+        prepared(tmp_path).findings.remarks()
     )
 
 
@@ -161,7 +162,7 @@ def test_a_split_beside_train_is_known_by_a_word_of_its_name(tmp_path, layout, n
         "train": "train",
         name: split,
     }
-    assert any(note.startswith(repr(name)) for note in corpus.notes)
+    assert any(note.startswith(repr(name)) for note in corpus.findings.notes)
 
 
 @pytest.mark.parametrize(
@@ -188,3 +189,30 @@ def test_the_gap_between_splits_never_takes_a_labels_only_example(tmp_path, seed
     assert corpus.label_counts("train").keys() == {s.label for s in segments}
     for a, b in combinations(sorted(corpus.utterances, key=lambda u: u.labelled_span), 2):
         assert b.segments[0].start - a.segments[-1].end >= (0 if a.split == b.split else 1)
+
+
+def test_test_speakers_replace_the_given_test_set_and_leave_dev_alone(tmp_path):
+    phone_corpus(tmp_path, splits=["train"] * 3 + ["dev", "test"])
+    corpus = prepared(tmp_path, test_speakers=("SPK0", "spk1"))
+    assert [corpus.speakers(split) for split in ("train", "dev", "test")] == [
+        {"spk2", "spk4"},
+        {"spk3"},
+        {"spk0", "spk1"},
+    ]
+    assert len(corpus.utterances) == 20
+
+
+def test_train_share_keeps_nested_parts_of_train_and_all_of_dev_and_test(tmp_path):
+    phone_corpus(tmp_path)
+    whole, half, quarter = (prepared(tmp_path, train_share=share) for share in (1, 0.5, 0.25))
+    assert [len(corpus.split("train")) for corpus in (whole, half, quarter)] == [12, 6, 3]
+    assert set(quarter.split("train")) < set(half.split("train")) < set(whole.split("train"))
+    for split in ("dev", "test"):
+        assert quarter.split(split) == whole.split(split)
+    assert "leaves out 9 of 12" in quarter.findings.notes[-1]
+
+
+def test_choosing_splits_changes_nothing_in_the_corpus_that_was_read(tmp_path):
+    corpus = read(phone_corpus(tmp_path))
+    corpus.with_splits(CorpusSettings(train_share=0.5), guard=1.0)
+    assert corpus == read(tmp_path)

@@ -17,7 +17,7 @@ def folder(tmp_path):
 
 def labels(folder, **settings):
     corpus = read(folder, empty="ignore", **settings)
-    corpus.require_sound()
+    corpus.raise_first_problem()
     return [u.segments for u in corpus.utterances]
 
 

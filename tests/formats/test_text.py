@@ -19,7 +19,7 @@ OLD = {
 def test_an_old_encoding_is_refused_with_its_line_until_it_is_named(tmp_path, encoding):
     text = f"one\r\ntwo\r\n{OLD[encoding]}\r\n"
     (path := tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    with pytest.raises(DsnError, match=r"a\.txt:3: is not UTF-8 text.*--encoding"):
+    with pytest.raises(DsnError, match=r"a\.txt:3: is not UTF-8 text.*`encoding`"):
         read_text(path)
     assert read_text(path, encoding) == text.replace("\r", "")
 
@@ -32,7 +32,7 @@ def test_a_named_encoding_leaves_unicode_files_right(tmp_path, unicode):
 
 def test_utf16_without_a_mark_must_be_named(tmp_path):
     (tmp_path / "a").write_bytes("0 1 a".encode("utf-16-le"))
-    with pytest.raises(DsnError, match="--encoding utf-16-le"):
+    with pytest.raises(DsnError, match="encoding='utf-16-le'"):
         read_text(tmp_path / "a")
     assert read_text(tmp_path / "a", "utf-16-le") == "0 1 a"
 

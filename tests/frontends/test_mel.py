@@ -8,18 +8,17 @@ from support import RATE
 
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import FeatureSettings
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats import audio
-from dsn_speech.frontends.feature_set import compute
-from dsn_speech.frontends.mel import FrontEnd
+from dsn_speech.frontends.mel import Mel
 
-FRONT_END = FrontEnd.design(FeatureSettings())
+FRONT_END = Mel.design(FeatureSettings())
 SPEECH = audio.read_samples(Source(DEMO / "test/nsh/ru_0009.opus"), RATE)[: 4 * RATE]
 
 
 @pytest.mark.parametrize("kind", ["mfcc", "fbank"])
 def test_features_match_librosa(kind):
-    ours = FrontEnd.design(FeatureSettings(kind=kind, normalise="none"))([SPEECH]).numpy()
+    ours = Mel.design(FeatureSettings(kind=kind, normalise="none"))([SPEECH]).numpy()
 
     # Frame t is centred on sample 160 t + 80, so frame 1 starts at sample 40.
     emphasised = scipy.signal.lfilter([1, -0.97], 1, SPEECH)[40:]
@@ -67,7 +66,7 @@ def test_features_match_librosa(kind):
 )
 def test_what_does_not_change_the_speech_barely_changes_the_features(change, rate, skip):
     plain = FRONT_END([SPEECH])
-    changed = compute(audio.Waveform(change(SPEECH), rate), FRONT_END)[skip : skip + 400]
+    changed = FRONT_END.analyse(audio.Waveform(change(SPEECH), rate)).features[skip : skip + 400]
     assert ((changed - plain)[5:-5].abs().mean(dim=0) / plain.std(dim=0)).max() < 0.05
 
 
@@ -88,7 +87,7 @@ def test_block_size_does_not_matter(size):
     [(1, 1), (80, 1), (239, 1), (240, 2), (16_000, 100), (163_920, 1025), (640_000, 4000)],
 )
 def test_any_length_of_digital_silence_gives_finite_frames(samples, frames, normalise):
-    rows = FrontEnd.design(FeatureSettings(normalise=normalise))([np.zeros(samples, np.float32)])
+    rows = Mel.design(FeatureSettings(normalise=normalise))([np.zeros(samples, np.float32)])
     assert rows.shape == (frames, 39)
     assert rows.isfinite().all()
 

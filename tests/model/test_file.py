@@ -1,5 +1,6 @@
 import json
 import random
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 import safetensors.numpy
 
 from dsn_speech import DsnError, load
-from dsn_speech.corpora.layouts import DEMO
-from dsn_speech.model.file import load_model, read_arrays, save_model, write_arrays
+from dsn_speech.corpora.reading import DEMO
+from dsn_speech.model.container import Packed, read_packed, write_packed
+from dsn_speech.tasks.registry import load_model, save_model
 
 STORED = Path(__file__).parents[1] / "stored"
 SPEECH = DEMO / "test/nsh/ru_0009.opus"
@@ -37,7 +39,7 @@ def test_models_in_format_1_load_for_ever(name):
 def test_saving_loses_nothing(name, tmp_path):
     save_model(load_model(STORED / f"{name}.safetensors"), tmp_path / "again")
     np.testing.assert_equal(
-        read_arrays(tmp_path / "again"), read_arrays(STORED / f"{name}.safetensors")
+        read_packed(tmp_path / "again"), read_packed(STORED / f"{name}.safetensors")
     )
 
 
@@ -56,7 +58,7 @@ def test_an_averaged_stack_is_saved_whole(tmp_path):
 def test_a_cut_foreign_or_later_file_is_a_clear_error(tmp_path):
     (tmp_path / "cut").write_bytes((STORED / "tuned.safetensors").read_bytes()[:-9])
     safetensors.numpy.save_file({"x": np.zeros(1)}, tmp_path / "foreign")
-    write_arrays(tmp_path / "later", {}, {"format_version": 2})
+    write_packed(tmp_path / "later", Packed({}, {"format_version": 2}))
     for name, message in (
         ("cut", "cut short"),
         ("foreign", "not a dsn-speech model"),
@@ -74,16 +76,51 @@ def leaves(value):
             yield from leaves(value[key])
 
 
+def require_well_formed(said, posteriors, labels):
+    np.testing.assert_allclose(posteriors.sum(axis=1), 1, atol=1e-4)
+    assert posteriors.shape[1] == len(labels)
+    answers = [(s.label, s.probability) for s in said.segments or ()] + list(said.ranking)
+    assert all(label in labels and 0 <= probability <= 1 for label, probability in answers)
+    times = [time for s in said.segments or () for time in (s.start, s.end)]
+    assert [0, *times, said.duration] == sorted([0, *times, said.duration])
+
+
 @pytest.mark.parametrize("name", ["tuned", "clips"])
 def test_damaged_metadata_is_refused_or_harmless(name, tmp_path):
-    rng, refused = random.Random(0), 0
-    for _ in range(150):
-        arrays, about = read_arrays(STORED / f"{name}.safetensors")
+    """Harmless damage changes no answer. Or it gives a value that a sound model could have, such
+    as another offset, and then the answer is still well formed.
+    """
+
+    def answer(path):
+        classifier = load(path, device="cpu")
+        samples = np.sin(np.arange(4000.0) ** 1.3)
+        return (
+            classifier.classify(samples, 16000),
+            classifier.posteriors(samples, 16000),
+            classifier.labels,
+        )
+
+    def kind(value):
+        return float if isinstance(value, int) else type(value)
+
+    whole = answer(STORED / f"{name}.safetensors")
+    rng = random.Random(0)
+    outcomes = Counter()
+    for _ in range(250):
+        arrays, about = read_packed(STORED / f"{name}.safetensors")
         holder, key = rng.choice(list(leaves(about)))
+        before = holder[key]
         holder[key] = rng.choice([None, -1, 0, 7, 10**12, 0.5, "x", [], {}])
-        write_arrays(tmp_path / "model", arrays, about)
+        write_packed(tmp_path / "model", Packed(arrays, about))
         try:
-            load(tmp_path / "model").classify(np.sin(np.arange(1600.0)), 16000)
+            damaged = answer(tmp_path / "model")
         except DsnError:
-            refused += 1
-    assert refused > 50
+            outcomes["refused"] += 1
+            continue
+        require_well_formed(*damaged)
+        if damaged[0] == whole[0] and np.array_equal(damaged[1], whole[1]):
+            outcomes["unchanged"] += 1
+        else:
+            assert kind(holder[key]) is kind(before), (key, before, holder[key])
+    assert outcomes["refused"] > 150
+    assert outcomes["unchanged"] > 0

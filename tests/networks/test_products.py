@@ -12,7 +12,7 @@ def library(request, monkeypatch):
     """Both libraries run on any x86 processor, whichever is the faster there."""
     if request.param and not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
-    monkeypatch.setattr(products, "_ONEDNN_WINS", request.param)
+    monkeypatch.setattr(products, "_onednn_wins", lambda: request.param)
     monkeypatch.setattr(products, "_FEWEST_TERMS", 1)
 
 
@@ -35,3 +35,13 @@ def test_the_closed_form_over_several_panels_matches_least_squares():
     sums.add(torch.tensor(hidden).float(), torch.tensor(targets))
     expected = np.linalg.lstsq(np.c_[hidden, np.ones(900)], np.eye(4)[targets])[0]
     np.testing.assert_allclose(sums.solve(1e-9, CPU)[0], expected, atol=1e-5)
+
+
+def test_a_torch_without_the_private_operator_gets_the_public_product(monkeypatch):
+    def missing(*arguments):
+        raise AttributeError("no such operator")
+
+    monkeypatch.setattr(products, "_onednn_product", missing)
+    monkeypatch.setattr(products, "_onednn_works", products._onednn_works.__wrapped__)
+    left, right = torch.randn(5, 4), torch.randn(4, 3)
+    torch.testing.assert_close(products.product(left, right), left @ right)

@@ -4,10 +4,10 @@ import pytest
 import torch
 from numerical import blobs
 
+from dsn_speech.core.model_settings import preset
 from dsn_speech.core.runtime import CPU
-from dsn_speech.core.settings import preset
-from dsn_speech.networks.block import Layer
-from dsn_speech.training.growth import Data, grow
+from dsn_speech.networks.dsn import Layer
+from dsn_speech.training.growth import TrainingData, grow
 from dsn_speech.training.minibatch import Backprop
 from dsn_speech.training.parameters import Parameters
 
@@ -21,7 +21,7 @@ def test_training_leaves_the_callers_setting(flushing):
     if not torch.set_flush_denormal(flushing):
         pytest.skip("this processor cannot flush denormals")
     try:
-        grow(Data(blobs(), None, 3), preset("tuned", width=(8,), blocks=1))
+        grow(TrainingData(blobs(), None, 3), preset("tuned", width=(8,), blocks=1))
         assert has_denormals(torch.tensor([1e-30]) * 1e-10) != flushing
     finally:
         torch.set_flush_denormal(False)
@@ -38,4 +38,4 @@ def test_a_dead_units_moments_reach_zero():
     for step in range(1000):
         parameters.grads[0].fill_(1.0 if step == 0 else 0.0)
         parameters.step(0.01)
-        assert not has_denormals(parameters._mean)
+        assert not has_denormals(parameters._optimiser._mean)

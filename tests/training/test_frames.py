@@ -11,7 +11,9 @@ from dsn_speech.training.frames import Frames
 
 def test_context_is_clamped_at_utterance_edges():
     frames = Frames.of(torch.arange(6.0)[:, None], [2, 1, 3])
-    rows = frames.features.gather(*frames.locate(torch.arange(6)), torch.tensor([-1, 0, 2]))
+    rows = frames.features.gather(
+        *frames.features.locate(torch.arange(6)), torch.tensor([-1, 0, 2])
+    )
     assert rows.tolist() == [[0, 0, 1], [0, 1, 1], [2, 2, 2], [3, 3, 5], [3, 4, 5], [4, 5, 5]]
 
 

@@ -1,18 +1,21 @@
 """Needs only torch and numpy. Without a GPU, fake CUDA-like tensors still catch device mix-ups."""
 
+from dataclasses import replace
+
 import pytest
 import torch
-from numerical import blobs, plain_job
+from numerical import blobs, log_posteriors, plain_job
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import PRESETS, preset
 from dsn_speech.core.runtime import CPU, Runtime, choose_runtime
-from dsn_speech.core.settings import PRESETS, FeatureSettings, preset
-from dsn_speech.frontends.mel import FrontEnd
 from dsn_speech.training import growth
 from dsn_speech.training.blocks import random_layers
-from dsn_speech.training.growth import Data, grow
-from dsn_speech.training.minibatch import fit_head, fit_minibatch
+from dsn_speech.training.growth import TrainingData, grow
+from dsn_speech.training.minibatch import Backprop, fit_head, fit_minibatch
 from dsn_speech.training.rbm import pretrain
 from dsn_speech.training.ridge import NormalEquations, lower_gradient, solve_upper
 
@@ -25,17 +28,12 @@ def tiny(name):
         name,
         width=(8,),
         context=(-1, 0),
-        blocks=min(2, preset(name).blocks),
+        blocks=min(2, preset(name).stacking.blocks),
         iterations=2,
         epochs=(0.2,),
         rbm_epochs=0.2,
         early_stop=False,
     )
-
-
-def front_end():
-    torch.manual_seed(0)
-    return FrontEnd(FeatureSettings(), torch.rand(257, 24), torch.randn(24, 13))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
@@ -44,25 +42,61 @@ def test_asking_for_a_missing_gpu_is_a_clear_error():
         choose_runtime("cuda")
 
 
+class OneDevice(TorchDispatchMode):
+    """Refuses an operation on tensors of two devices, and records the name of each."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.overloadpacket.__name__
+        leaves = tree_leaves((args, kwargs))
+        devices = {leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.dim()}
+        assert len(devices) < 2, name
+        self.names.add(name)
+        return operation(*args, **kwargs or {})
+
+
+def small_job(name, runtime, frames):
+    job = plain_job(frames, preset(name, width=(8,), dropout=0.1, epochs=(1.0,)))
+    return replace(job, runtime=runtime)
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_steps_stay_on_the_device_and_never_read_from_it(name, monkeypatch):
-    """Reading a meta tensor (a synchronisation) raises, as does mixing devices."""
-    monkeypatch.setattr("dsn_speech.training.parameters.adamw", lambda *args, **options: None)
+    """Reading a meta tensor, which on a GPU would wait for it, raises."""
     monkeypatch.setattr("dsn_speech.training.minibatch._HEAD_STEPS", 2)
-    job = plain_job(blobs(100), preset(name, width=(8,), dropout=0.1, epochs=(1.0,)), torch.float32)
-    job = type(job)(**vars(job) | {"runtime": Runtime(META)})
+    job = small_job(name, Runtime(META), blobs(100))
     layers = random_layers(job)
-    if job.settings.readout == "ridge":
-        lower, upper = (layer.to(job.runtime) for layer in layers)
-        results = [lower_gradient(job, lower, upper), fit_head(job, lower, upper)]
-    else:
-        results = [*pretrain(job, layers[:-1]), *fit_minibatch(job, layers)]
+    with OneDevice() as operations:
+        if job.settings.block.readout == "ridge":
+            lower, upper = (layer.to(job.runtime) for layer in layers)
+            results = [lower_gradient(job, lower, upper), fit_head(job, lower, upper)]
+        else:
+            results = [*pretrain(job, layers[:-1]), *fit_minibatch(job, layers)]
+    assert "_fused_adamw_" in operations.names
     assert {tensor.device for layer in results for tensor in layer} == {META}
 
 
-def test_sums_and_features_stay_on_the_device():
-    samples = torch.randn(4000).numpy()
-    assert front_end().to(META)([samples]).device == META
+@needs_gpu
+@pytest.mark.parametrize("name", ["tuned", "dbn"])
+def test_a_step_never_waits_for_the_gpu(name):
+    gpu = choose_runtime("cuda")
+    job = small_job(name, gpu, blobs(100).working_copy(gpu.device))
+    rows, targets = next(job.batches("training", 1, 32))
+    net = Backprop(random_layers(job), job.settings.block.hidden, 32, gpu)
+    before = net.result()[0].weight
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        net.gradient(rows, targets)
+        net.parameters.step(0.01)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert not torch.equal(net.result()[0].weight, before)
+
+
+def test_sums_stay_on_the_device():
     with FakeTensorMode():  # Unlike meta tensors, fake ones check the devices of every operation.
         sums = NormalEquations(8, 3, META)
         sums.add(torch.empty(5, 8, device=META), torch.empty(5, dtype=torch.long, device=META))
@@ -73,31 +107,27 @@ def test_sums_and_features_stay_on_the_device():
 @needs_gpu
 @pytest.mark.parametrize("name", PRESETS)
 def test_cpu_and_cuda_agree_and_run_each_others_models(name):
-    gpu, data = choose_runtime("cuda", "float32"), Data(blobs(2000), blobs(300, seed=1), 3)
+    gpu, data = choose_runtime("cuda", "float32"), TrainingData(blobs(2000), blobs(300, seed=1), 3)
     on_cpu, on_gpu = (
         grow(data, tiny(name), runtime=runtime).stack(tiny(name)) for runtime in (CPU, gpu)
     )
     assert {t.device.type for block in on_gpu.blocks for layer in block.layers for t in layer} == {
         "cpu"
     }
-    expected = on_cpu.log_posteriors(data.dev).exp()
+    expected = log_posteriors(on_cpu, data.dev).exp()
     torch.testing.assert_close(
-        on_cpu.log_posteriors(data.dev, gpu).exp(), expected, atol=1e-3, rtol=0
+        log_posteriors(on_cpu, data.dev, gpu).exp(), expected, atol=1e-3, rtol=0
     )
-    torch.testing.assert_close(on_gpu.log_posteriors(data.dev).exp(), expected, atol=0.05, rtol=0)
+    torch.testing.assert_close(log_posteriors(on_gpu, data.dev).exp(), expected, atol=0.05, rtol=0)
 
 
 @needs_gpu
-def test_closed_form_and_features_agree_on_cuda():
+def test_the_closed_form_agrees_on_cuda():
     frames, gpu = blobs(500), choose_runtime("cuda").device
     jobs = [plain_job(own, tiny("paper")) for own in (frames, frames.working_copy(gpu))]
     lower = random_layers(jobs[0])[0]
     torch.testing.assert_close(
         *(solve_upper(job, lower.to(job.runtime)) for job in jobs), check_device=False
-    )
-    samples = torch.randn(800_000).numpy()
-    torch.testing.assert_close(
-        front_end().to(gpu)([samples]).cpu(), front_end()([samples]), atol=1e-3, rtol=0
     )
 
 
@@ -131,7 +161,7 @@ def test_local_rank_must_name_a_gpu(two_gpus, monkeypatch):
 
 def test_frames_stay_off_a_gpu_that_their_estimates_would_fill(monkeypatch):
     monkeypatch.setattr("dsn_speech.training.frames.free_device_memory", lambda device: 1_000_000)
-    data = Data(blobs(1000), None, n_labels=100, states=3)
+    data = TrainingData(blobs(1000), None, n_labels=100, states=3)
     for settings, place in ((preset("dbn"), META), (preset("paper"), CPU.device)):
-        estimates = growth._stored_estimates(data, settings, ())
+        estimates = growth._stored_estimates(data, settings.stacking, ())
         assert data.train.working_copy(META, estimates).device == place

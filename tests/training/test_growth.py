@@ -2,16 +2,16 @@ import copy
 
 import pytest
 import torch
-from numerical import blobs
+from numerical import blobs, log_posteriors
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import PRESETS, preset
 from dsn_speech.core.runtime import CPU, Runtime
-from dsn_speech.core.settings import PRESETS, preset
 from dsn_speech.training.frames import Frames
-from dsn_speech.training.growth import Data, Growth, grow
+from dsn_speech.training.growth import Growth, TrainingData, grow
 from dsn_speech.training.memory import require_fit
 
-DATA = Data(blobs(1500), blobs(500, seed=1), 3)
+DATA = TrainingData(blobs(1500), blobs(500, seed=1), 3)
 
 
 def small(name, **changes):
@@ -54,7 +54,7 @@ def assert_same(first, second):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_family_learns_what_no_line_separates(name, dtype):
     stack = grow(DATA, small(name), runtime=Runtime(CPU.device, dtype)).stack(small(name))
-    assert (stack.log_posteriors(DATA.dev).argmax(dim=1) == DATA.dev.targets).float().mean() > 0.75
+    assert (log_posteriors(stack, DATA.dev).argmax(dim=1) == DATA.dev.targets).float().mean() > 0.75
 
 
 @pytest.mark.parametrize("name", ["tuned", "paper"])
@@ -94,7 +94,7 @@ def test_neighbouring_estimates_help_where_labels_last():
     generator = torch.Generator().manual_seed(0)
     targets = torch.randint(3, (400,), generator=generator).repeat_interleave(20)
     rows = torch.eye(3)[targets] + torch.randn(8000, 3, generator=generator)
-    data = Data(
+    data = TrainingData(
         Frames.of(rows[:6000], None, targets[:6000]),
         Frames.of(rows[6000:], None, targets[6000:]),
         3,
@@ -108,14 +108,14 @@ def test_neighbouring_estimates_help_where_labels_last():
 def test_new_blocks_stack_on_another_models_frozen_ones():
     base = tuple(grow(DATA, small("tuned")).blocks)
     before = copy.deepcopy(base)
-    coarse = Data(
+    coarse = TrainingData(
         Frames.of(DATA.train.features.rows, None, DATA.train.targets.clamp(max=1)), None, 2
     )
     stack = grow(coarse, small("tuned"), growth=Growth(base)).stack(small("tuned"))
     assert_same(stack.blocks[:2], before)
     assert [[v.source for v in block.views] for block in stack.blocks[2:]] == [[-1, 1], [-1, 1, 2]]
     assert (
-        stack.log_posteriors(DATA.dev).argmax(dim=1) == DATA.dev.targets.clamp(max=1)
+        log_posteriors(stack, DATA.dev).argmax(dim=1) == DATA.dev.targets.clamp(max=1)
     ).float().mean() > 0.85
 
 

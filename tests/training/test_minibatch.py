@@ -3,8 +3,8 @@ import torch
 from numerical import blobs, plain_job
 from torch.nn import functional
 
+from dsn_speech.core.model_settings import preset
 from dsn_speech.core.runtime import CPU, Runtime
-from dsn_speech.core.settings import preset
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.minibatch import Backprop
 from dsn_speech.training.parameters import Parameters

@@ -3,7 +3,7 @@ from itertools import product
 import torch
 from numerical import plain_job
 
-from dsn_speech.core.settings import preset
+from dsn_speech.core.model_settings import preset
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.rbm import Rbm, pretrain

@@ -3,9 +3,9 @@ import pytest
 import torch
 from numerical import blobs, plain_job
 
+from dsn_speech.core.model_settings import preset
 from dsn_speech.core.runtime import CPU
-from dsn_speech.core.settings import preset
-from dsn_speech.networks.block import Layer
+from dsn_speech.networks.dsn import Layer
 from dsn_speech.training.blocks import random_layers
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.ridge import NormalEquations, fit_full_batch, lower_gradient, solve_upper

@@ -1,15 +1,18 @@
+import numpy as np
 import pytest
 
+from dsn_speech.cli.options import parse_overrides
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.settings import preset
-from dsn_speech.workflows.recipes import bundled_recipes, load_recipe
+from dsn_speech.core.model_settings import preset
+from dsn_speech.workflows.bundled import bundled_recipes
+from dsn_speech.workflows.recipes import load_recipe, recipe_as_toml
 
 
 @pytest.fixture
 def written(tmp_path):
     def load(text, *overrides, encoding="utf-8"):
         (tmp_path / "r.toml").write_bytes(text.encode(encoding))
-        return load_recipe(str(tmp_path / "r.toml"), overrides)
+        return load_recipe(str(tmp_path / "r.toml"), parse_overrides(overrides))
 
     return load
 
@@ -18,7 +21,7 @@ def written(tmp_path):
 def test_a_resolved_recipe_loads_to_itself(name, written):
     recipe = load_recipe(name)
     assert recipe.description
-    assert written(recipe.to_toml()).to_toml() == recipe.to_toml()
+    assert written(recipe_as_toml(recipe)) == recipe
 
 
 def test_case_line_ends_and_a_bom_do_not_matter(written):
@@ -31,7 +34,7 @@ def test_changing_the_preset_leaves_the_files_model_behind(written):
     text = "[model]\nwidth = 77\n[presets.paper]\niterations = 3\n"
     recipe = written(text, "model.preset=paper", "model.ridge=2")
     assert recipe.model == preset("paper", iterations=3, ridge=2.0)
-    assert recipe.using("tuned").model.width == (77,)
+    assert recipe.using("tuned").model.block.width == (77,)
     assert written(text, "presets.dbn.layers=2").using("dbn").model == preset("dbn", layers=2)
 
 
@@ -43,16 +46,21 @@ def test_changing_the_preset_leaves_the_files_model_behind(written):
             "seed=0",
             r"r.toml:3: unknown key 'model.widht'. Did you mean 'model.width'\?",
         ),
-        ("", "blocks=3", r"--set: unknown key 'blocks'. Did you mean 'model.blocks'\?"),
+        ("", "blocks=3", r"`overrides`: unknown key 'blocks'. Did you mean 'model.blocks'\?"),
         (
             "[model]\nwidth = 10000000",
             "seed=0",
-            r"r.toml:2: in \[model\], width is .* Give from 2 to 65536",
+            r"r.toml:2: model.width is 10000000. Give a whole number from 2 to 65536",
         ),
         ("[model]\nlearning_rate = 0,1", "seed=0", "r.toml:2: is not TOML.*a point in decimals"),
         ("", "model.learning_rate=nan", "learning_rate is nan"),
         ("", "model.hidden=tanh", "model.hidden is 'tanh'.*'relu'"),
         ("", "model.preset=papr", "Did you mean 'paper'"),
+        ("", "model.block.width=3", "unknown key 'model.block'"),
+        ("[presets.dbn]\nlayer = 2", "seed=0", r"r.toml:2: .*Did you mean 'model.layers'"),
+        ("[features]\ncepstra = 99", "seed=0", r"r.toml:2: in \[features\], cepstra is more"),
+        ("[model]\nfit = 'full-batch'", "seed=0", r"r.toml:2: in \[model\], fit = .* needs"),
+        ("", "model.width={a=1}", "model.width"),
         ("model = 3", "seed=0", "where a table belongs"),
         ("", "model.width", "has no value"),
     ],
@@ -60,3 +68,13 @@ def test_changing_the_preset_leaves_the_files_model_behind(written):
 def test_a_mistake_is_named_with_its_cure(written, text, override, message):
     with pytest.raises(DsnError, match=message):
         written(text, override)
+
+
+def test_overrides_are_values_by_dotted_key_or_in_tables(tmp_path):
+    dotted = {"model.width": np.int64(64), "model.context": range(-1, 2), "corpus.map": tmp_path}
+    tables = {"Model": {"width": [64], "context": (-1, 0, 1)}, "corpus": {"map": str(tmp_path)}}
+    recipe = load_recipe("demo", dotted)
+    assert recipe == load_recipe("demo", tables)
+    assert (recipe.model.block.width, recipe.model.block.context) == ((64,), (-1, 0, 1))
+    with pytest.raises(DsnError, match="not a dict"):
+        load_recipe("demo", ["model.width=64"])

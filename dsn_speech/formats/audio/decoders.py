@@ -15,7 +15,7 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.audio.containers import Part, cut_short
 
 # (sample rate, float32 samples as (samples, channels))
-Block = tuple[int, np.ndarray]
+RawBlock = tuple[int, np.ndarray]
 
 BLOCK_SIZE = 1 << 20
 _BIG_ENDIAN = ("AIFF", "AU", "CAF")
@@ -119,7 +119,7 @@ def _open_sound_file(path: Path, part: Part, opened: ExitStack) -> soundfile.Sou
 
 def sound_file_blocks(
     file: soundfile.SoundFile, path: Path, start: int, stop: int
-) -> Iterator[Block]:
+) -> Iterator[RawBlock]:
     try:
         if 0 < start < stop:
             file.seek(start)
@@ -169,7 +169,7 @@ def has_sound_track(path: Path, part: Part) -> bool:
         return bool(container.streams.audio)
 
 
-def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[Block]:
+def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[RawBlock]:
     """The first sound track, to its last frame. What was mended on the way is added to `notes`."""
     import av
 
@@ -193,7 +193,7 @@ def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[Block]:
         yield from _converted(converter, None, path)
 
 
-def _converted(converter: Any, frame: Any, path: Path) -> Iterator[Block]:
+def _converted(converter: Any, frame: Any, path: Path) -> Iterator[RawBlock]:
     """The long float frames that are ready once `frame` is added. None flushes."""
     for ready in converter.resample(frame) if converter else ():
         yield ready.rate, finite(ready.to_ndarray(), path).reshape(ready.samples, -1)

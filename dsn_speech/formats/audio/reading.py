@@ -15,10 +15,10 @@ from dsn_speech.core.records import Source
 from dsn_speech.formats.audio import decoders
 from dsn_speech.formats.audio.channels import Levels, Mixer
 from dsn_speech.formats.audio.containers import Version, find_parts, version_of
-from dsn_speech.formats.audio.decoders import BLOCK_SIZE, Block
+from dsn_speech.formats.audio.decoders import BLOCK_SIZE, RawBlock
 
 DIFFERENT_SPEECH = (
-    "its channels hold different speech, which is mixed into one. Choose one with --channel"
+    "its channels hold different speech, which is mixed into one. Choose one with `channel`"
 )
 _MOST_CHANNELS = 64
 
@@ -85,7 +85,7 @@ class Reader:
             if self.levels.hold_different_speech() and DIFFERENT_SPEECH not in self.notes:
                 self.notes.append(DIFFERENT_SPEECH)
 
-    def _file_blocks(self, source: Source) -> Iterator[Block]:
+    def _file_blocks(self, source: Source) -> Iterator[RawBlock]:
         parts = find_parts(source.path)
         if any(part.unfinished is not None for part in parts):
             self.notes.append("its header was never finished, so it is read to the end of the file")
@@ -128,7 +128,7 @@ def _decoded(path: Path, channel: int | None, version: Version) -> tuple[int, np
         return reader.rate, np.memmap(file, np.float32, mode="r")
 
 
-def _array_blocks(audio: Waveform) -> Iterator[Block]:
+def _array_blocks(audio: Waveform) -> Iterator[RawBlock]:
     samples = audio.samples
     if samples.ndim not in (1, 2) or not 0 < max(samples.shape[1:], default=1) <= _MOST_CHANNELS:
         raise DsnError(f"audio has shape {samples.shape}. Pass (samples,) or (samples, channels).")

@@ -30,23 +30,23 @@ class AudioInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class AudioSummary:
     info: AudioInfo
     notes: tuple[str, ...]
     fingerprint: np.ndarray
 
 
-def summarise(source: Source) -> Summary:
+def summarise(source: Source) -> AudioSummary:
     """Decode the whole recording, or its chosen channel, whatever span `source` has."""
     return _summary(source.path, source.channel, version_of(source.path))
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _summary(path: Path, channel: int | None, version: Version) -> Summary:
+def _summary(path: Path, channel: int | None, version: Version) -> AudioSummary:
     reader = Reader(Source(path, channel=channel))
     found = fingerprint(reader)
     info = AudioInfo(reader.rate, reader.samples, reader.channels)
-    return Summary(info, tuple(reader.notes), found)
+    return AudioSummary(info, tuple(reader.notes), found)
 
 
 @lru_cache(maxsize=_REMEMBERED)

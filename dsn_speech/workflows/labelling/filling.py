@@ -1,4 +1,4 @@
-"""`classify --fill`: a TextGrid of a recording's own labels, with predictions in their gaps."""
+"""Filling: a TextGrid of a recording's own labels, with predictions in their gaps."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,26 +8,27 @@ from pathlib import Path
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.core.records import Prediction, Segment, Source
-from dsn_speech.core.settings import CorpusSettings, FeatureSettings
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.pairing import pair_labels
-from dsn_speech.corpora.recordings import extent
 from dsn_speech.corpora.transcripts import mostly_unknown, transcript_in
 from dsn_speech.formats.audio import has_audio_suffix
 from dsn_speech.formats.predictions import filled, timed, write_prediction
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, read_textgrid
 from dsn_speech.formats.tiers import PREDICTED, Tier
-from dsn_speech.model.model import Model
+from dsn_speech.workflows.classifier import Classifier
 
 
 class Filler:
-    """Unless `reading` names a tier, the labels are in `model`'s own, or else the usual one."""
+    """Unless `reading` names a tier, the labels are in the model's own, or else the usual one."""
 
-    def __init__(self, recordings: Iterable[Path], model: Model, reading: CorpusSettings):
-        self._tier, self._trained_tier = reading.tier, model.reading.get("tier", "")
-        self._features = model.front_end.settings if model.front_end else FeatureSettings()
+    def __init__(self, recordings: Iterable[Path], classifier: Classifier, reading: CorpusSettings):
+        model = classifier.trained
+        self._tier = reading.tier
+        self._trained_tier = model.reading.get("tier", "")
+        self._medium = model.front_end.medium
         self._encoding = reading.encoding
-        self._classes = {*model.labels, *model.label_map}
+        self._classes = {*classifier.labels, *model.label_map}
         self.label_files = _pair(recordings, self._tier or self._trained_tier)
 
     def fill(self, prediction: Prediction) -> tuple[str, list[str]]:
@@ -62,7 +63,7 @@ class Filler:
     def _read(self, recording: Path) -> LabelFile | None:
         if not (path := self.label_files.get(recording)):
             return None
-        return read_label_file(path, extent(Source(recording), self._features), self._encoding)
+        return read_label_file(path, self._medium.extent(Source(recording)), self._encoding)
 
     def _labelled(self, file: LabelFile) -> tuple[list[Tier], list[str]]:
         """The tiers whose gaps are to be filled. Words and sentences leave every phone to find."""

@@ -1,1 +1,1 @@
-"""Results as tables, plots and a self-contained page."""
+"""Results as plots and a self-contained page."""

@@ -1,72 +1,66 @@
 """report.html: one file, with its pictures inside it and every user's text escaped."""
 
 import base64
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dsn_speech.tasks.scoring import METRICS, NOTHING, Scores
-from dsn_speech.workflows.report import plots, tables
+from dsn_speech.core.records import Prediction, Segment, Utterance
+from dsn_speech.core.terminal import Cells
+from dsn_speech.tasks.scoring import NOTHING, Scores
+from dsn_speech.tasks.summary import METRICS
+from dsn_speech.workflows.comparison import BenchmarkResult, FinishedRun
+from dsn_speech.workflows.report import plots
+from dsn_speech.workflows.results import RunRecord
 
-_MOST_CONFUSIONS, _MOST_MATRIX_CLASSES, _EXAMPLE_SECONDS = 15, 64, 6.0
+_MOST_CONFUSIONS = 15
+_MOST_MATRIX_CLASSES = 64
+_EXAMPLE_SECONDS = 6.0
 
 
-def details(scores: Scores) -> dict[str, Any]:
+def report_details(scores: Scores) -> dict[str, Any]:
     """What a report shows beyond the summary, as JSON values."""
-    speakers: dict[str, Counter[tuple[str, int]]] = defaultdict(Counter)
-    for row in scores.utterances:
-        speakers[row.speaker].update(
-            {(m, i): n for m, pair in row.counts.items() for i, n in enumerate(pair)}
-        )
-    by_speaker = [["Speaker", *(f"{METRICS[metric]} %" for metric in scores.metrics), "Scored"]] + [
-        [
-            name or "unknown",
-            *(f"{100 * c[m, 0] / max(c[m, 1], 1):.1f}" for m in scores.metrics),
-            str(c[scores.metrics[-1], 1]),
-        ]
-        for name, c in sorted(speakers.items())
-    ]
-    example = None
-    if scores.example:
-        utterance, prediction = scores.example
-        start = utterance.segments[0].start
-        tiers = {"Reference": utterance.segments, "Prediction": prediction.segments or ()}
-        example = {
-            "id": utterance.id,
-            "tiers": {
-                name: [
-                    [s.start - start, s.duration, s.label]
-                    for s in segments
-                    if start <= s.middle < start + _EXAMPLE_SECONDS
-                ]
-                for name, segments in tiers.items()
-            },
-        }
     return {
-        "confusions": [[*pair, n] for pair, n in scores.confusions.items()],
-        "speakers": by_speaker,
-        "example": example,
+        "confusions": [[*pair, count] for pair, count in scores.confusions.items()],
+        "speakers": _by_speaker(scores),
+        "example": _example(*scores.example) if scores.example else None,
     }
 
 
-def run_report(results: Mapping[str, Any], scores: Scores, recipe: str) -> str:
-    section = _section({**results, "details": details(scores), "recipe_toml": recipe})
-    return _render(f"{results['recipe']}: {section['name']}", [section], None)
+def _by_speaker(scores: Scores) -> Cells:
+    counts = {metric: scores.pooled(metric, lambda row: row.speaker) for metric in scores.metrics}
+    table = [["Speaker", *(f"{METRICS[metric]} %" for metric in counts), "Scored"]]
+    for speaker, headline in sorted(counts[scores.headline].items()):
+        own = (by_speaker[speaker] for by_speaker in counts.values())
+        rates = [f"{100 * count.errors / max(count.total, 1):.1f}" for count in own]
+        table.append([speaker or "unknown", *rates, str(headline.total)])
+    return table
 
 
-def benchmark_report(
-    rows: Sequence[Mapping[str, Any]], runs: Mapping[str, Mapping[str, Any]], picture: bytes
-) -> str:
-    comparison = {
-        "table": tables.benchmark_table(rows),
-        "caption": tables.benchmark_caption(rows),
-        "picture": _inline(picture),
-    }
-    sections = [_section(run) for run in runs.values()]
-    return _render(f"{sections[0]['run']['recipe']}: benchmark", sections, comparison)
+def _example(utterance: Utterance, prediction: Prediction) -> dict[str, Any]:
+    start = utterance.segments[0].start
+
+    def shown(segments: Sequence[Segment]) -> list[list[Any]]:
+        early = (s for s in segments if start <= s.middle < start + _EXAMPLE_SECONDS)
+        return [[s.start - start, s.duration, s.label] for s in early]
+
+    tiers = {"Reference": shown(utterance.segments), "Prediction": shown(prediction.segments or ())}
+    return {"id": utterance.id, "tiers": tiers}
+
+
+def run_report(record: RunRecord, details: Mapping[str, Any], recipe_toml: str) -> str:
+    return _render(
+        f"{record.recipe}: {record.name}", [_section(record, details, recipe_toml)], None
+    )
+
+
+def benchmark_report(result: BenchmarkResult, runs: Sequence[FinishedRun], picture: bytes) -> str:
+    comparison = {"table": result.table(), "caption": result.caption(), "picture": _inline(picture)}
+    sections = [_section(run.record, run.details, run.recipe_toml) for run in runs]
+    return _render(f"{runs[0].record.recipe}: benchmark", sections, comparison)
 
 
 def _render(title: str, sections: list[dict[str, Any]], comparison: dict[str, Any] | None) -> str:
@@ -86,8 +80,8 @@ def _inline(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _section(run: Mapping[str, Any]) -> dict[str, Any]:
-    counts = Counter({(truth, said): n for truth, said, n in run["details"]["confusions"]})
+def _section(run: RunRecord, details: Mapping[str, Any], recipe_toml: str) -> dict[str, Any]:
+    counts = Counter({(truth, said): n for truth, said, n in details["confusions"]})
     truths: Counter[str] = Counter()
     answers: Counter[str] = Counter()
     for (truth, said), n in counts.items():
@@ -95,7 +89,8 @@ def _section(run: Mapping[str, Any]) -> dict[str, Any]:
         answers[said] += n
     classes = sorted((truths | answers).keys() - {NOTHING})
     shown = sorted(sorted(classes, key=lambda name: -truths[name])[:_MOST_MATRIX_CLASSES])
-    rows, columns = (shown + [NOTHING] * (NOTHING in side) for side in (truths, answers))
+    rows = [*shown, NOTHING] if NOTHING in truths else shown
+    columns = [*shown, NOTHING] if NOTHING in answers else shown
 
     def share(part: int, whole: int) -> str:
         return f"{100 * part / whole:.1f}" if whole else ""
@@ -103,13 +98,10 @@ def _section(run: Mapping[str, Any]) -> dict[str, Any]:
     mistakes = [(pair, n) for pair, n in counts.most_common() if pair[0] != pair[1]]
     return {
         "run": run,
-        "name": tables.model_name(run["preset"], run["base"]),
-        "about": tables.about_set(run),
-        "scores": tables.score_table(run),
-        "by_block": _inline(plots.error_by_block(run["blocks"])),
-        "calibration": _inline(plots.calibration_plot(run["calibration"]["bins"]))
-        if "calibration" in run
-        else None,
+        "details": details,
+        "recipe_toml": recipe_toml,
+        "by_block": _inline(plots.error_by_block(run.blocks)),
+        "calibration": run.calibration and _inline(plots.calibration_plot(run.calibration["bins"])),
         "columns": columns,
         "matrix": [
             (a, [(counts[a, b], counts[a, b] / max(truths[a], 1)) for b in columns]) for a in rows

@@ -2,15 +2,16 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from dsn_speech.core.records import Segment
-from dsn_speech.tasks.scoring import METRICS
-from dsn_speech.workflows.report.tables import metrics_of, model_name
+from dsn_speech.tasks.summary import METRICS
+from dsn_speech.training.growth import BlockReport
+from dsn_speech.workflows.comparison import BenchmarkRow
 
 _MOST_POSTERIOR_ROWS = 30
 _BLUE, _ORANGE = "#1f5fa8", "#d9730d"
@@ -31,13 +32,11 @@ def _axes(xlabel: str, ylabel: str, width: float = 4.4) -> tuple[Figure, Any]:
     return figure, axes
 
 
-def error_by_block(blocks: Sequence[Mapping[str, float]]) -> bytes:
+def error_by_block(blocks: Sequence[BlockReport]) -> bytes:
     figure, axes = _axes("Block", "Frame error, %")
     numbers = range(1, len(blocks) + 1)
-    for name, colour in (("train", _BLUE), ("dev", _ORANGE)):
-        axes.plot(
-            numbers, [block[f"{name}_error"] for block in blocks], "o-", color=colour, label=name
-        )
+    axes.plot(numbers, [block.train_error for block in blocks], "o-", color=_BLUE, label="train")
+    axes.plot(numbers, [block.dev_error for block in blocks], "o-", color=_ORANGE, label="dev")
     axes.set_xticks(numbers)
     axes.legend(frameon=False)
     return _png(figure)
@@ -50,14 +49,12 @@ def calibration_plot(bins: Sequence[Sequence[float]]) -> bytes:
     return _png(figure)
 
 
-def error_against_time(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    metric = metrics_of(rows[0])[-1]
+def error_against_time(rows: Sequence[BenchmarkRow]) -> bytes:
+    metric = rows[0].headline
     figure, axes = _axes("Training seconds", f"{METRICS[metric]}, %", width=6.5)
     for row in rows:
-        point = row["train_seconds"], row[metric]
-        axes.errorbar(
-            *point, yerr=row[f"{metric}_sd"], fmt="o", label=model_name(row["model"], row["base"])
-        )
+        point = row.train_seconds, row.metrics[metric]
+        axes.errorbar(*point, yerr=row.deviation(metric), fmt="o", label=row.name)
     axes.set_xlim(left=0)
     figure.legend(loc="outside right center", frameon=False)
     return _png(figure)

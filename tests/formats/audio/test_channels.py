@@ -6,10 +6,9 @@ from dsn_speech import load
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import FeatureSettings
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats import audio
-from dsn_speech.frontends.feature_set import compute
-from dsn_speech.frontends.mel import FrontEnd
+from dsn_speech.frontends.mel import Mel
 
 A, B = (
     audio.read_samples(Source(DEMO / f"train/nsh/{name}.opus"), RATE)[: 8 * RATE]
@@ -63,7 +62,7 @@ def test_channels_that_agree_give_their_mean():
     ids=["two talkers", "turns", "twins", "noise", "dead", "far microphone", "room"],
 )
 def test_different_speech_in_the_channels_is_noted(left, right, differ):
-    assert ["--channel" in note for note in mixed(left, right)[1]] == [True] * differ
+    assert ["`channel`" in note for note in mixed(left, right)[1]] == [True] * differ
 
 
 def test_a_channel_is_chosen_from_1(phones, tmp_path):
@@ -83,8 +82,11 @@ def test_a_channel_is_chosen_from_1(phones, tmp_path):
     [(np.int16, 2**15, 0), (np.int32, 2**31, 0), (np.int64, 2**15, 0), (np.uint8, 2**7, 128)],
 )
 def test_integer_arrays_are_scaled_as_a_file_is(dtype, scale, middle):
-    floats, front_end = np.round(A * 127) / 128, FrontEnd.design(FeatureSettings(normalise="none"))
+    floats, front_end = np.round(A * 127) / 128, Mel.design(FeatureSettings(normalise="none"))
     integers = (floats.astype(float) * scale + middle).astype(dtype)
     np.testing.assert_array_equal(
-        *(compute(audio.Waveform(samples, RATE), front_end) for samples in (integers, floats))
+        *(
+            front_end.analyse(audio.Waveform(samples, RATE)).features
+            for samples in (integers, floats)
+        )
     )

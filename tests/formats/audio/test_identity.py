@@ -2,7 +2,7 @@ import numpy as np
 from support import RATE, write_audio
 
 from dsn_speech.core.records import Source
-from dsn_speech.corpora.layouts import DEMO
+from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats import audio
 from dsn_speech.formats.audio.identity import fingerprint
 

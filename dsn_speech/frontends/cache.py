@@ -1,0 +1,122 @@
+"""Features on disk: a .npy file for each recording, and for each perturbed copy.
+
+A file is named by a hash of all that its features depend on. A second array follows them in it,
+with their CRC-32. Its time of modification is that of its last use.
+"""
+
+import hashlib
+import io
+import os
+import re
+import threading
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from dsn_speech.core.cache_folder import cache_folder, writing_to_cache
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.files import sweep, write_bytes
+from dsn_speech.formats.text import is_number
+
+_DEFAULT_GB = 10.0
+_OUR_NAMES = re.compile(r"[0-9a-f]{32}\.npy")
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+class FeatureCache:
+    """One job's use of the cache, from any number of threads.
+
+    Room is made by deleting the least recently used files, but never those that the job has
+    `wanted`. So a corpus that is too large keeps its first part cached, instead of none.
+    """
+
+    def __init__(self, wanted: Iterable[str]):
+        self._folder = cache_folder() / "features"
+        self._capacity = _capacity_in_bytes()
+        self._wanted = set(wanted)
+        self._lock = threading.Lock()
+        self._size = 0
+        self._spare: list[tuple[str, int]] | None = None
+
+    def get(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """The stored features, or else those that `compute` gives, which are then stored."""
+        path = self._folder / f"{key}.npy"
+        features = _load(path)
+        if features is None:
+            features = np.ascontiguousarray(compute())
+            data = _encoded(features)
+            with writing_to_cache(self._folder.parent):
+                if self._make_room(len(data)):
+                    write_bytes(path, data)
+        return features
+
+    def _make_room(self, size: int) -> bool:
+        with self._lock:
+            if self._spare is None:
+                self._spare = self._take_stock()
+            while self._spare and self._size + size > self._capacity:
+                name, freed = self._spare.pop()
+                (self._folder / name).unlink(missing_ok=True)
+                self._size -= freed
+            fits = self._size + size <= self._capacity
+            if fits:
+                self._size += size
+            return fits
+
+    def _take_stock(self) -> list[tuple[str, int]]:
+        """The name and size of each file that may go, with the least recently used last."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        sweep(self._folder)
+        spare = []
+        with os.scandir(self._folder) as entries:
+            for entry in entries:
+                if not _OUR_NAMES.fullmatch(entry.name):
+                    continue
+                with suppress(FileNotFoundError):  # Another job may be making room too.
+                    status = entry.stat()
+                    self._size += status.st_size
+                    if entry.name.removesuffix(".npy") not in self._wanted:
+                        spare.append((status.st_mtime_ns, entry.name, status.st_size))
+        return [(name, size) for _, name, size in sorted(spare, reverse=True)]
+
+
+def _capacity_in_bytes() -> float:
+    given = os.environ.get("DSN_SPEECH_CACHE_GB") or str(_DEFAULT_GB)
+    gigabytes = float(given.replace(",", ".")) if is_number(given) else -1
+    if gigabytes < 0:
+        raise DsnError(f"DSN_SPEECH_CACHE_GB is {given!r}. Set it to a number, such as 2.5.")
+    return gigabytes * 1e9
+
+
+def _encoded(features: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, features)
+    np.save(buffer, _checksum(features))
+    return buffer.getvalue()
+
+
+def _load(path: Path) -> np.ndarray | None:
+    """None if the file is missing or damaged."""
+    try:
+        buffer = io.BytesIO(path.read_bytes())
+        features = np.lib.format.read_array(buffer)
+        is_whole = np.lib.format.read_array(buffer) == _checksum(features)
+    except (OSError, ValueError, SyntaxError, TokenError, MemoryError):
+        return None
+    if not is_whole:
+        return None
+    with suppress(OSError):  # It may be another user's, or have just been deleted.
+        os.utime(path)
+    return features
+
+
+def _checksum(features: np.ndarray) -> int:
+    layout = repr((features.shape, features.dtype.str)).encode()
+    return zlib.crc32(features.data, zlib.crc32(layout))

@@ -1,0 +1,98 @@
+"""What every front end has. Nothing outside this folder asks which one it holds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Source
+from dsn_speech.core.settings import AugmentSettings, FeatureSettings
+from dsn_speech.corpora.media import Medium
+from dsn_speech.formats.audio import Waveform
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One recording's `features`, as (frames, values) on the CPU. An array's `name` is empty."""
+
+    name: str
+    features: Tensor
+    duration: float
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FrontEnd(ABC):
+    """Frame t of its features covers t to t + 1 times `hop` seconds."""
+
+    # At most so many frames to either side of its own go into a frame, normalisation aside.
+    reach: ClassVar[int] = 10
+
+    settings: FeatureSettings
+
+    @classmethod
+    @abstractmethod
+    def check(cls, settings: FeatureSettings) -> None:
+        """Raise a DsnError, which starts with the key at fault, if the settings cannot work."""
+
+    @classmethod
+    @abstractmethod
+    def design(cls, settings: FeatureSettings) -> Self:
+        """A new one, for training."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, settings: FeatureSettings, tensors: Mapping[str, Tensor]) -> Self:
+        """The one that gave these `tensors`. Raises KeyError or ValueError if they do not fit."""
+
+    @abstractmethod
+    def tensors(self) -> dict[str, Tensor]:
+        """What a model file holds, so that a later library cannot change a model's features."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int | None:
+        """Values a frame, or None if each recording's file decides."""
+
+    @property
+    @abstractmethod
+    def hop(self) -> float:
+        """Seconds between frames."""
+
+    @classmethod
+    @abstractmethod
+    def medium_for(cls, settings: FeatureSettings) -> Medium:
+        """The kind of file that it reads, which is known before it is designed."""
+
+    @property
+    def medium(self) -> Medium:
+        return self.medium_for(self.settings)
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str | None:
+        """Equal only for front ends that give the same features. With None, none are cached."""
+
+    def to(self, device: torch.device) -> Self:
+        return self
+
+    @abstractmethod
+    def analyse(self, audio: Source | Waveform) -> Recording: ...
+
+    @abstractmethod
+    def perturbed(
+        self, source: Source, settings: AugmentSettings, rng: np.random.Generator
+    ) -> np.ndarray:
+        """(frames, values) of a perturbed copy, whose timing is what `draw_timing` gives."""
+
+
+def require_finite(features: Tensor, path: Path | None) -> Tensor:
+    if not features.isfinite().all():
+        raise DsnError("holds NaN, infinite or huge values. Write it again.", path)
+    return features

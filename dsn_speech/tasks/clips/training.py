@@ -1,0 +1,114 @@
+"""Training for clips: each frame of a clip's speech takes its class, and the rest is background."""
+
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from dsn_speech.core.records import BACKGROUND_CLASSES, OTHER_SPEECH, QUIET_CLASS, Segment
+from dsn_speech.core.settings import LabelSettings
+from dsn_speech.corpora.clips import class_of
+from dsn_speech.decoding.clips import ClipDecoder
+from dsn_speech.frontends.feature_set import FeatureSet, compute_features
+from dsn_speech.frontends.mel import plain_log_mel
+from dsn_speech.model.model import Model
+from dsn_speech.networks.dsn import Stack
+from dsn_speech.tasks.clips.scores import score_clips
+from dsn_speech.tasks.clips.speech_finder import find_speech
+from dsn_speech.tasks.dataset import Dataset
+from dsn_speech.tasks.scoring import Scores
+from dsn_speech.tasks.targets import labelled_frames
+from dsn_speech.training.frames import Frames
+from dsn_speech.training.growth import TrainingData
+
+_FOR_EVER = 1e9
+
+
+class ClipTraining:
+    def __init__(self, dataset: Dataset, settings: LabelSettings):
+        corpus = dataset.corpus
+        self.dataset = dataset
+        self._labels = tuple(sorted({*corpus.label_counts("train"), *BACKGROUND_CLASSES}))
+        self._states = settings.states
+        self.identity = dataset.identity()
+        self.notes = corpus.findings.remarks()
+        if OTHER_SPEECH not in corpus.label_counts("test"):
+            self.notes.append(
+                f"Rejection is untested: the test set has no {OTHER_SPEECH} clips, "
+                "so other words may be taken for these."
+            )
+        speech = {name: self.speech_in(own) for name, own in dataset.fitted_sets.items()}
+        frames = {name: self._frames(dataset.sets[name], own) for name, own in speech.items()}
+        self.data = TrainingData(
+            frames["train"], frames.get("dev"), len(self._labels), self._states
+        )
+        self._uncalibrated = self._decoder(speech["train"])
+
+    def speech_in(self, features: FeatureSet) -> list[list[Segment]]:
+        """Where each example's class is said. Copies are noisier, and follow their originals."""
+        levels = compute_features(
+            features.utterances, plain_log_mel(self.dataset.front_end.settings)
+        )
+        found = []
+        for clip, log_mel in zip(levels.utterances, levels.by_example(), strict=True):
+            label = class_of(clip)
+            spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), levels.hop)
+            found.append([Segment(start, end, label) for start, end in spans])
+        return [
+            [example.retimed(segment) for segment in own]
+            for example, own in zip(features.examples, cycle(found))
+        ]
+
+    def _frames(self, features: FeatureSet, speech: list[list[Segment]]) -> Frames:
+        over_quiet = ([Segment(0, _FOR_EVER, QUIET_CLASS), *segments] for segments in speech)
+        frames = labelled_frames(features, over_quiet, self._labels, self._states)
+        targets = frames.targets.numpy()
+        for name in BACKGROUND_CLASSES:  # They have no beginning, middle or end.
+            number = self._labels.index(name)
+            targets[targets // self._states == number] = number * self._states
+        return frames
+
+    def _decoder(self, speech: list[list[Segment]]) -> ClipDecoder:
+        corpus = self.dataset.corpus
+        hop = self.dataset.front_end.hop
+        word_seconds = [
+            sum(s.duration for s in own) for own in speech if own and own[0].label != OTHER_SPEECH
+        ]
+        clip_seconds = [clip.end for clip in corpus.split("train")]
+        added = sorted(set(BACKGROUND_CLASSES) - corpus.label_counts("train").keys())
+        return ClipDecoder(
+            quiet=self._labels.index(QUIET_CLASS),
+            other=self._labels.index(OTHER_SPEECH),
+            rejects=tuple(map(self._labels.index, added)),
+            word_frames=round(np.median(word_seconds or [0.5]) / hop),
+            clip_frames=round(max(np.percentile(clip_seconds, 99), 1.0) / hop),
+        )
+
+    def finish(self, network: Stack, preset: str) -> Model[ClipDecoder]:
+        dataset = self.dataset
+        model = Model(
+            task="clips",
+            preset=preset,
+            labels=self._labels,
+            states=self._states,
+            network=network,
+            front_end=dataset.front_end,
+            decoder=self._uncalibrated,
+            label_map=dataset.corpus.mapping,
+            trained_on=dataset.training_audio(),
+        )
+        dev = dataset.sets["dev"]
+        features = []
+        numbers = []
+        for clip, own in zip(dev.utterances, dev.by_example(), strict=True):
+            if class_of(clip) in self._labels:
+                features.append(own)
+                numbers.append(self._labels.index(class_of(clip)))
+        posteriors = list(model.posteriors(features, dataset.runtime))
+        return replace(model, decoder=model.decoder.fitted(posteriors, np.array(numbers)))
+
+    def score(self, model: Model[ClipDecoder], split: str) -> Scores:
+        dataset = self.dataset
+        # The background clips that follow the corpus's own are not scored.
+        features = dataset.sets[split].first(len(dataset.corpus.split(split)))
+        return score_clips(model, features, dataset.about(split), dataset.runtime)

@@ -1,0 +1,123 @@
+"""A corpus made ready to train on, with its features: what phones and clips share in training."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import SPLITS, Utterance
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.core.settings import Recipe
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.readers.layouts import Layouts
+from dsn_speech.corpora.reading import read_corpus
+from dsn_speech.corpora.survey import headlines
+from dsn_speech.frontends.feature_set import FeatureSet, compute_features
+from dsn_speech.frontends.front_end import FrontEnd
+from dsn_speech.frontends.kinds import design_front_end
+from dsn_speech.model.model import Model
+from dsn_speech.model.provenance import TrainingAudio
+from dsn_speech.tasks.task import TrainingRequest
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`sets` has the features of this rank's share of train. Dev and test are the first rank's."""
+
+    corpus: Corpus
+    front_end: FrontEnd
+    runtime: Runtime
+    sets: dict[str, FeatureSet]
+
+    @classmethod
+    def load(
+        cls,
+        request: TrainingRequest,
+        corpus: Corpus,
+        front_end: FrontEnd,
+        extra: Sequence[Utterance] = (),
+    ) -> "Dataset":
+        """Test audio is read now too, so that a bad file stops the run before training does.
+
+        Args:
+            extra: Utterances from outside the corpus, which follow its own in their splits.
+        """
+        runtime = request.runtime
+        on_device = front_end.to(runtime.device)
+        by_split = {
+            name: corpus.split(name) + [u for u in extra if u.split == name] for name in SPLITS
+        }
+        shard = by_split.pop("train")[runtime.rank :: runtime.ranks]
+        if not shard:
+            raise DsnError(
+                "has fewer training utterances than there are processes. Use fewer.", corpus.root
+            )
+        sets = {
+            "train": compute_features(shard, on_device, request.recipe.augment, request.progress)
+        }
+        if runtime.rank == 0:
+            for name, utterances in by_split.items():
+                sets[name] = compute_features(utterances, on_device, progress=request.progress)
+        return cls(corpus, front_end, runtime, sets)
+
+    @property
+    def fitted_sets(self) -> dict[str, FeatureSet]:
+        """Those that need targets: train and, on the first rank, dev."""
+        return {name: features for name, features in self.sets.items() if name != "test"}
+
+    def identity(self) -> str:
+        digest = hashlib.sha256(repr(self.corpus.fold).encode())
+        for name, features in self.sets.items():
+            for u in features.utterances:
+                source = u.source
+                audio = features.digests[source.path], source.start, source.end, source.channel
+                digest.update(
+                    repr((name, u.id, u.speaker, audio, u.start, u.end, u.segments)).encode()
+                )
+        return digest.hexdigest()
+
+    def training_audio(self) -> TrainingAudio:
+        corpus = self.corpus
+        digests: dict[Path, str] = {}
+        for features in self.sets.values():
+            digests |= features.digests
+        used = [*corpus.split("train"), *corpus.split("dev"), *corpus.between_splits]
+        return TrainingAudio.of(used, corpus.medium, digests)
+
+    def about(self, split: str) -> dict[str, str]:
+        """What a score on `split` says of its set."""
+        name = self.corpus.set_names.get(split, split)
+        return {"set": name, "speaker_rule": self.corpus.speaker_rule(split)}
+
+
+def front_end_for(recipe: Recipe, base: Model[Any] | None) -> FrontEnd:
+    return base.front_end if base else design_front_end(recipe.features)
+
+
+def prepared_corpus(request: TrainingRequest, front_end: FrontEnd, layouts: Layouts) -> Corpus:
+    """The corpus in its splits, after telling the user what it holds."""
+    recipe = request.recipe
+    corpus = request.corpus or read_corpus(request.data, recipe.corpus, front_end.medium, layouts)
+    corpus = with_recipes_splits(corpus, recipe, front_end, request.base)
+    if request.base:
+        corpus = corpus.noted(f"Stacked on the frozen blocks of {recipe.base}.")
+        if request.base.trained_on.overlaps(corpus.split("test"), corpus.medium):
+            corpus = corpus.noted(
+                "The base model was trained on part of the test set, which flatters the score."
+            )
+    for line in headlines(corpus):
+        request.progress.say(line)
+    return corpus
+
+
+def with_recipes_splits(
+    corpus: Corpus, recipe: Recipe, front_end: FrontEnd, base: Model[Any] | None
+) -> Corpus:
+    """Splits of one recording lie so far apart that no frame of one can see into another."""
+    corpus.raise_first_problem()
+    reach = front_end.reach + recipe.model.reach
+    if base:
+        reach += base.network.reach + base.network.blocks[-1].stride
+    return corpus.with_splits(recipe.corpus, guard=reach * front_end.hop)

@@ -1,0 +1,43 @@
+"""A model of CMU's English phones takes other spellings of them, and can answer in IPA."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.phone_sets import CMU, CMU_TO_IPA, cmu_phone, english_phones, is_sampa, to_cmu
+from dsn_speech.corpora.corpus import Corpus
+
+
+def ipa_labels(labels: Sequence[str]) -> tuple[str, ...]:
+    if not CMU.issuperset(labels):
+        raise DsnError(
+            "IPA is known only for CMU's English phones, which this model does not use. Drop `ipa`."
+        )
+    return tuple(CMU_TO_IPA[phone] for phone in labels)
+
+
+def numbers_of_spellings(given: Collection[str], labels: Sequence[str]) -> dict[str, int]:
+    """The place in a model's `labels` of each `given` label that it has, in any usual spelling."""
+    numbers = {label: number for number, label in enumerate(labels)}
+    is_english = CMU.issuperset(numbers) or numbers.keys() <= set(CMU_TO_IPA.values())
+    known = {}
+    for label, phone in english_phones(given).items():
+        spellings = [label, phone, CMU_TO_IPA.get(phone)] if is_english else [label]
+        if own := next((name for name in spellings if name in numbers), None):
+            known[label] = numbers[own]
+    return known
+
+
+def in_cmu_phones(corpus: Corpus) -> Corpus:
+    labels = corpus.label_counts()
+    if CMU.issuperset(labels) or is_sampa(labels):
+        return corpus
+    # ARPAbet is left to `to_cmu`, which needs TIMIT's closures as they are.
+    ipa = english_phones([label for label in labels if cmu_phone(label) not in CMU])
+    utterances = []
+    for u in corpus.utterances:
+        respelled = [replace(s, label=ipa.get(s.label, s.label)) for s in u.segments]
+        utterances.append(replace(u, segments=to_cmu(respelled)))
+    return replace(corpus.holding(utterances), set_names={}).noted(
+        "The labels were mapped to the model's CMU phones, where they have one."
+    )

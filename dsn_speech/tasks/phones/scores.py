@@ -1,0 +1,71 @@
+"""The four phone metrics, calibration and boundary accuracy. docs/timit.md defines them."""
+
+import numpy as np
+
+from dsn_speech.core.records import Prediction, Segment
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.decoding.phones import PhoneDecoder
+from dsn_speech.decoding.viterbi import StatePath
+from dsn_speech.frontends.feature_set import FeatureSet
+from dsn_speech.model.inference import batched_scores, frame_scores
+from dsn_speech.model.model import Model
+from dsn_speech.tasks.phones.reference import Reference
+from dsn_speech.tasks.scoring import Count, Scored, Scores, edit_pairs
+
+
+def score_phones(
+    model: Model[PhoneDecoder],
+    features: FeatureSet,
+    about_set: dict[str, str],
+    runtime: Runtime,
+    *,
+    boundaries: bool = False,
+) -> Scores:
+    """With `boundaries`, each utterance's phones are also aligned, and their times scored."""
+    result = Scores("phone_error_rate", about_set | _rules(model))
+    recordings = features.by_example()
+    aligning = frame_scores(model.aligner, recordings, runtime) if model.aligner else None
+    examples = iter(features.examples)
+    for batch in batched_scores(model.network, recordings, runtime):
+        for scores, path in zip(batch, model.decoder.decode(batch), strict=True):
+            reference = Reference(next(examples), len(scores), features.hop, model)
+            if aligning:
+                reference.realign(next(aligning))
+            _add(result, reference, scores, path, model.decoder)
+            if boundaries:
+                likelihoods = model.decoder.likelihoods(scores)
+                result.boundary_offsets += reference.boundary_offsets(likelihoods)
+    return result
+
+
+def _add(
+    result: Scores, reference: Reference, scores: np.ndarray, path: StatePath, decoder: PhoneDecoder
+) -> None:
+    utterance = reference.utterance
+    decoded = reference.decoded(path)
+    hypothesis = tuple(name for _, _, name in decoded)
+    pairs = edit_pairs(reference.tokens, hypothesis)
+    counts = reference.frame_counts(scores)
+    counts["phone_error_rate"] = Count(sum(a != b for a, b in pairs), len(reference.tokens))
+    evidence, right = reference.judged(scores, path)
+    result.utterances.append(Scored(utterance.id, utterance.speaker, counts, hypothesis))
+    result.confusions.update(pairs)
+    result.confidences += zip(decoder.probabilities(evidence).tolist(), right.tolist(), strict=True)
+    result.unseen.update(s.label for s in utterance.segments if s.label in reference.unseen)
+    if result.example is None:
+        segments = tuple(
+            Segment(reference.seconds(a), reference.seconds(b), name) for a, b, name in decoded
+        )
+        result.example = utterance, Prediction(utterance.id, utterance.end, segments)
+
+
+def _rules(model: Model[PhoneDecoder]) -> dict[str, str]:
+    classes = len({model.fold.get(label, label) for label in model.labels} - {""})
+    folded = f"{len(model.labels)} phones scored as " if model.fold else ""
+    whose_rule = " (Kaldi's rule)" if model.fold else ""
+    parts = "thirds" if model.states == 3 else f"{model.states} equal parts"
+    return {
+        "phone_set": f"{folded}{classes} classes",
+        "silence_rule": f"silence is an ordinary token{whose_rule}",
+        "state_labels": "re-aligned" if model.aligner else parts,
+    }

@@ -1,0 +1,130 @@
+"""The phone task."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from dsn_speech.core.constraints import Between
+from dsn_speech.core.errors import DsnError, require
+from dsn_speech.core.phone_sets import CMU
+from dsn_speech.core.records import Prediction, Segment
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.core.settings import FeatureSettings, Recipe
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.readers.layouts import TIMED_LAYOUTS
+from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
+from dsn_speech.frontends.front_end import Recording
+from dsn_speech.model.container import Packed
+from dsn_speech.model.file import read_model, validated
+from dsn_speech.model.model import Model
+from dsn_speech.networks.packing import Arrays
+from dsn_speech.tasks.dataset import Dataset, front_end_for, prepared_corpus
+from dsn_speech.tasks.phones.alignment import align_recording
+from dsn_speech.tasks.phones.english import in_cmu_phones
+from dsn_speech.tasks.phones.recognition import recognise_phones
+from dsn_speech.tasks.phones.scores import score_phones
+from dsn_speech.tasks.phones.training import PhoneTraining
+from dsn_speech.tasks.scored_set import ScoredSet, choose_scored_set
+from dsn_speech.tasks.scoring import Scores
+from dsn_speech.tasks.sizing import labelled_minutes, suitable_rate
+from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, TrainingRequest
+
+# Under this many labelled minutes, stacking on the English model beats starting afresh.
+_FEW_MINUTES = 30
+_DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
+
+_Weight = Annotated[float, Between(-1e4, 1e4)]
+
+
+@dataclass(frozen=True)
+class _DecoderWeights:
+    prior_weight: _Weight
+    bigram_weight: _Weight
+    phone_bonus: _Weight
+
+
+class PhoneTask(Task[PhoneDecoder]):
+    def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
+        minutes = labelled_minutes(corpus)
+        rate = suitable_rate(corpus)
+        is_small = minutes < _FEW_MINUTES
+        if base is None and is_small and rate == 16000 and asked.features == FeatureSettings():
+            english = read_model("english", self.unpack_decoder)
+            # Not if it was trained on these very recordings, which would flatter the score.
+            if not english.trained_on.overlaps(corpus.utterances, corpus.medium):
+                base = "english"
+        if is_small:
+            # A block that learns train by heart leaves the next nothing, so the noise is heavy.
+            sizes = {"width": 256 if minutes < 10 else 384, "input_noise": 0.6, "lower_noise": 0.5}
+        else:
+            sizes = {"width": 512, "input_noise": 0.4, "lower_noise": 0.25}
+        epochs = round(min(8, max(1, math.sqrt(40 / minutes))), 1)
+        return {
+            "base": base or "",
+            "features": {"sample_rate": rate},
+            "model": {"blocks": 5, "epochs": epochs, **sizes},
+        }
+
+    def set_up(self, request: TrainingRequest) -> PhoneTraining:
+        front_end = front_end_for(request.recipe, request.base)
+        if request.recipe.augment.copies:
+            front_end.medium.require_audio("augmentation")
+        corpus = prepared_corpus(request, front_end, TIMED_LAYOUTS)
+        dataset = Dataset.load(request, corpus, front_end)
+        return PhoneTraining(dataset, request.recipe.labels, request.progress)
+
+    def evaluate(
+        self, model: Model[PhoneDecoder], request: EvaluationRequest
+    ) -> tuple[Scores, list[str]]:
+        chosen = choose_scored_set(model, request, TIMED_LAYOUTS)
+        if set(model.labels) == CMU:
+            chosen = ScoredSet(in_cmu_phones(chosen.corpus), chosen.name)
+        features = chosen.features(model, request)
+        scores = score_phones(model, features, chosen.about(), request.runtime, boundaries=True)
+        return scores, chosen.corpus.findings.remarks()
+
+    def check_options(self, options: PredictOptions) -> None:
+        if options.top > 1:
+            raise DsnError(
+                "`top` needs a clip model. For every phone's probability, use `posteriors`."
+            )
+        if options.find or options.threshold is not None:
+            raise DsnError(
+                "`find` and `threshold` need a clip model, and this one labels phones. "
+                "Give another `model`."
+            )
+
+    def predict(
+        self,
+        model: Model[PhoneDecoder],
+        recordings: Sequence[Recording],
+        options: PredictOptions,
+        runtime: Runtime,
+    ) -> list[Prediction]:
+        return recognise_phones(model, recordings, runtime)
+
+    def align(
+        self,
+        model: Model[PhoneDecoder],
+        recording: Recording,
+        phones: Sequence[str] | Sequence[Segment],
+        runtime: Runtime,
+        *,
+        pauses: bool,
+    ) -> Prediction:
+        return align_recording(model, recording, phones, runtime, pauses=pauses)
+
+    def pack_decoder(self, decoder: PhoneDecoder) -> Packed:
+        about = asdict(decoder)
+        arrays = {f"decoder.{name}": about.pop(name) for name in _DECODER_ARRAYS}
+        return Packed(arrays, about)
+
+    def unpack_decoder(self, model: Model[None], about: Any, arrays: Arrays) -> PhoneDecoder:
+        priors, bigram, calibration = (arrays[f"decoder.{name}"] for name in _DECODER_ARRAYS)
+        require(priors.shape == (model.network.n_outputs,), "priors do not fit")
+        require(bigram.shape == (len(model.labels), len(model.labels)), "bigram does not fit")
+        require(calibration.shape == UNCALIBRATED.shape, "calibration does not fit")
+        return PhoneDecoder(
+            priors, bigram, calibration, **asdict(validated(_DecoderWeights, about))
+        )

@@ -1,0 +1,97 @@
+"""Writing each recording's labels, posteriors and picture."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dsn_speech.core.files import write_bytes, write_npz
+from dsn_speech.core.records import Prediction, Source
+from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.formats.ledger import Ledger
+from dsn_speech.formats.predictions import timed, write_prediction
+from dsn_speech.frontends.mel import plain_log_mel
+from dsn_speech.workflows.classifier import Classifier
+from dsn_speech.workflows.labelling.destinations import OutputOptions, require_free
+from dsn_speech.workflows.labelling.filling import Filler
+from dsn_speech.workflows.options import channel_index
+
+_PLOT_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A recording's prediction, the `name` that its outputs have, and the files that it got."""
+
+    prediction: Prediction
+    name: str
+    written: tuple[Path, ...]
+
+
+class Writer:
+    """Making one checks that every output is free. `names` has each recording's."""
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        names: Mapping[Path, Path],
+        options: OutputOptions,
+        channel: int | None,
+        filler: Filler | None = None,
+    ):
+        self._classifier = classifier
+        self._names = names
+        self._options = options
+        self._channel = channel
+        self._filler = filler
+        self._ledger = Ledger()
+        require_free(options, names, self._ledger, filler)
+
+    def write(self, prediction: Prediction) -> Labelled:
+        options = self._options
+        recording = Path(prediction.file)
+        name = self._names[recording]
+        labels_path = options.labels_path(name)
+        posteriors_path = options.posteriors_path(name)
+        if labels_path:
+            if self._filler:
+                text, notes = self._filler.fill(prediction)
+                prediction = replace(prediction, notes=(*prediction.notes, *notes))
+            else:
+                text = write_prediction(
+                    prediction, options.kind, top=options.top, name=name.as_posix()
+                )
+            self._ledger.write(labels_path, text, overwrite=options.overwrite)
+        if posteriors_path or options.plot:
+            classifier = self._classifier
+            posteriors = classifier.posteriors(recording, channel=self._channel)
+            if posteriors_path:
+                arrays = {
+                    "posteriors": posteriors,
+                    "labels": classifier.labels,
+                    "hop": classifier.hop,
+                }
+                write_npz(posteriors_path, arrays, overwrite=options.overwrite)
+            if options.plot:
+                picture = self._picture(prediction, posteriors)
+                write_bytes(options.plot, picture, overwrite=options.overwrite)
+        written = tuple(filter(None, (labels_path, posteriors_path, options.plot)))
+        return Labelled(prediction, name.as_posix(), written)
+
+    def _picture(self, prediction: Prediction, posteriors: np.ndarray) -> bytes:
+        from dsn_speech.workflows.report.plots import spectrogram
+
+        hop = self._classifier.hop
+        settings = FeatureSettings(hop_ms=1000 * hop, window_ms=max(25, 1000 * hop), mels=64)
+        filterbank = plain_log_mel(settings)
+        source = Source(Path(prediction.file), 0.0, _PLOT_SECONDS, channel_index(self._channel))
+        log_mel = filterbank.analyse(source).features.numpy()
+        return spectrogram(
+            log_mel,
+            filterbank.band_centres,
+            posteriors[: len(log_mel)],
+            self._classifier.labels,
+            timed(prediction),
+            hop,
+        )
