@@ -36,7 +36,8 @@ DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 def train_all(
     recipe: Recipe, corpus: Path
 ) -> tuple[ClipTraining, dict[str, tuple[Classifier, RunRecord]]]:
-    shared, trained = Experiment.set_up(recipe, corpus, choose_runtime()), {}
+    shared = Experiment.set_up(recipe, corpus, choose_runtime())
+    trained = {}
     for name in ("tuned", "dbn"):
         experiment = replace(shared, recipe=recipe.using(name))
         model, _, results = experiment.conclude(experiment.train())
@@ -98,10 +99,8 @@ def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
 
 
 def few(data: Path, split: str, base: str) -> None:
-    source, rng = (
-        read_corpus(data / "speech-commands", CorpusSettings()),
-        np.random.default_rng(0),
-    )
+    source = read_corpus(data / "speech-commands", CorpusSettings())
+    rng = np.random.default_rng(0)
     words = [label for label in source.label_counts() if not label.startswith("_")]
     with tempfile.TemporaryDirectory() as folder:
         for word in words:

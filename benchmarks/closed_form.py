@@ -19,18 +19,19 @@ from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.ridge import solve_upper
 
-UNITS, RIDGE = 2048, 1.0
+UNITS = 2048
+RIDGE = 1.0
 
 
 def main() -> None:
     sets = read_mnist(data_root(__doc__).data / "mnist")
-    (rows, digits), (test_rows, test_digits) = sets["train"], sets["test"]
+    rows, digits = sets["train"]
+    test_rows, test_digits = sets["test"]
     rng = np.random.default_rng(0)
-    weight, bias = (
-        rng.standard_normal((784, UNITS), np.float32) / 5,
-        rng.standard_normal(UNITS, np.float32),
-    )
-    one_hot, test_hidden = np.eye(10, dtype=np.float32)[digits], expit(test_rows @ weight + bias)
+    weight = rng.standard_normal((784, UNITS), np.float32) / 5
+    bias = rng.standard_normal(UNITS, np.float32)
+    one_hot = np.eye(10, dtype=np.float32)[digits]
+    test_hidden = expit(test_rows @ weight + bias)
     predict = {}
 
     def ours() -> None:

@@ -56,7 +56,8 @@ def filling(folder: Path, speech: np.ndarray) -> None:
 def many_labels(folder: Path) -> None:
     seconds = []
     for labels in (50, 2000):
-        corpus, numbers = shutil.copytree(DEMO, folder / f"labels{labels}"), count()
+        corpus = shutil.copytree(DEMO, folder / f"labels{labels}")
+        numbers = count()
         for path in sorted(corpus.rglob("*.phn")):
             times = (line.rsplit(maxsplit=1)[0] for line in path.read_text().splitlines())
             path.write_text("".join(f"{own} w{next(numbers) % labels}\n" for own in times))

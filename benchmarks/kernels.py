@@ -21,7 +21,10 @@ from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
 from dsn_speech.training.ridge import NormalEquations, spaced_rows
 
-FRAMES, VALUES, PHONES, STATES = 200_000, 39, 40, 120
+FRAMES = 200_000
+VALUES = 39
+PHONES = 40
+STATES = 120
 
 
 def share_of_limit(
@@ -38,7 +41,8 @@ def share_of_limit(
     ours, limit = best_seconds(
         [partial(finished, work), partial(finished, lambda: square @ square)], 3
     )
-    rate, peak = operations / ours / 1e9, 2 * size**3 / limit / 1e9
+    rate = operations / ours / 1e9
+    peak = 2 * size**3 / limit / 1e9
     print(f"{name}, {runtime.precision}: {rate:.0f} of {peak:.0f} GFLOP/s = {rate / peak:.0%}")
 
 
@@ -59,7 +63,8 @@ def training_step(width: int, batch: int, runtime: Runtime) -> None:
         )
     )
     job = Job(frames, views, STATES, settings, 0, 0, runtime, QUIET)
-    (steps, size), inputs = job.plan(settings.minibatch.epochs[0]), job.n_inputs
+    steps, size = job.plan(settings.minibatch.epochs[0])
+    inputs = job.n_inputs
     operations = steps * size * (4 * inputs * width + 6 * width * STATES)
     share_of_limit(
         f"training step, {width} units, batch {size}",
@@ -72,10 +77,8 @@ def training_step(width: int, batch: int, runtime: Runtime) -> None:
 def gram_pass(units: int, runtime: Runtime) -> None:
     rows = runtime.chunk_rows(512)
     hidden = spaced_rows(torch.empty(rows, device=runtime.device), units).uniform_()
-    targets, sums = (
-        torch.randint(STATES, (rows,), device=runtime.device),
-        NormalEquations(units, STATES, runtime.device),
-    )
+    targets = torch.randint(STATES, (rows,), device=runtime.device)
+    sums = NormalEquations(units, STATES, runtime.device)
 
     def work() -> None:
         for _ in range(8):
@@ -93,9 +96,9 @@ def main() -> None:
         print(f"skipped: {error}")
         return
     wide = Runtime(runtime.device)
-    sizes = [(512, 512), (640, 512), (1280, 1024)] + [(4096, 8192)] * (
-        runtime.device.type == "cuda"
-    )
+    sizes = [(512, 512), (640, 512), (1280, 1024)]
+    if runtime.device.type == "cuda":
+        sizes.append((4096, 8192))
     for each in dict.fromkeys([runtime, wide]):
         for width, batch in sizes:
             training_step(width, batch, each)

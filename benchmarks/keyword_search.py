@@ -9,7 +9,9 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.formats.audio import read_samples
 from dsn_speech.workflows.classifier import Classifier
 
-RATE, ALARMS_AN_HOUR, SECONDS_APART = 16000, 10, 3
+RATE = 16000
+ALARMS_AN_HOUR = 10
+SECONDS_APART = 3
 
 
 def detections(
@@ -20,20 +22,23 @@ def detections(
     A keyword is spliced in every three seconds, at the level of the speech around it.
     """
     words = {label for label in classifier.labels if not label.startswith("_")}
-    keywords, rng = (
-        [u for u in clips.split(split) if u.segments[0].label in words],
-        np.random.default_rng(0),
-    )
+    keywords = [u for u in clips.split(split) if u.segments[0].label in words]
+    rng = np.random.default_rng(0)
     order = iter(rng.permutation(len(keywords)))
-    hits, alarms, samples = [], [], 0
+    hits = []
+    alarms = []
+    samples = 0
     for path in sorted((speech / split).rglob("*.ogg")):
         if words & set(path.with_suffix(".txt").read_text().lower().split()):
             continue
-        talk, parts, planted = read_samples(Source(path), RATE), [], []
+        talk = read_samples(Source(path), RATE)
+        parts = []
+        planted = []
         for start in range(0, len(talk), SECONDS_APART * RATE):
             parts.append(talk[start : start + SECONDS_APART * RATE])
             keyword = keywords[next(order)]
-            word, at = read_samples(keyword.source, RATE), sum(map(len, parts)) / RATE
+            word = read_samples(keyword.source, RATE)
+            at = sum(map(len, parts)) / RATE
             parts.append(word * np.float32(abs(talk).max() / abs(word).max() * rng.uniform(0.5, 1)))
             planted.append((at, at + len(word) / RATE, keyword.segments[0].label))
         found = list(

@@ -38,7 +38,8 @@ TENTH = {"corpus.train_share": 0.1, "labels.state_labels": "thirds"}
 def ridge_on_x(corpus: Path) -> float:
     """The dev frame state error of ridge regression on the same 11 frames."""
     recipe = load_recipe("librispeech-paper", TENTH)
-    data, sets = Experiment.set_up(recipe, corpus).training.data, []
+    data = Experiment.set_up(recipe, corpus).training.data
+    sets = []
     for frames in filter(None, (data.train, data.dev)):
         index = torch.cat([*frames.chunks(len(frames))])
         rows = frames.features.gather(

@@ -17,7 +17,8 @@ from dsn_speech.core.records import Segment
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 
-HELD_OUT, JOINED = 40, 180
+HELD_OUT = 40
+JOINED = 180
 
 
 def labels_of(wav: Path) -> Path:
@@ -36,7 +37,9 @@ def joined(wavs: list[Path], folder: Path) -> Path:
     """Three long files, in which only every third sentence is labelled."""
     folder.mkdir()
     for number in range(3):
-        audio, segments, end = [], list[Segment](), 0.0
+        audio = []
+        segments = list[Segment]()
+        end = 0.0
         for place, wav in enumerate(wavs[number * len(wavs) // 3 : (number + 1) * len(wavs) // 3]):
             audio.append(soundfile.read(wav, dtype="int16")[0])
             if place % 3 == 0:

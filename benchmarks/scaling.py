@@ -31,7 +31,9 @@ def train(corpus: Path, times: int) -> tuple[float, float]:
     """Seconds, and the peak megabytes that are not mapped from a file."""
     runtime = choose_runtime("cpu")
     experiment = Experiment.set_up(load_recipe("librispeech", SMALL), corpus, runtime)
-    data, peak, process = experiment.training.data, [0], psutil.Process()
+    data = experiment.training.data
+    peak = [0]
+    process = psutil.Process()
     rows = data.train.features.rows.numpy()
 
     def watch() -> None:
@@ -58,7 +60,8 @@ def train(corpus: Path, times: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    corpus, costs = data_root(__doc__).data / "librispeech-phones", []
+    corpus = data_root(__doc__).data / "librispeech-phones"
+    costs = []
     for times in (1, 10):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             costs.append(fresh.submit(train, corpus, times).result())

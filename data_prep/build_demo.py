@@ -15,7 +15,8 @@ from dsn_speech.formats.audio import read_samples
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.htk import read_lab
 
-RATE, SECONDS = 16000, 360
+RATE = 16000
+SECONDS = 360
 NOTICE = """This folder is a MODIFIED extract of the Russian voice msu_ru_nsh_clunits, from Debian's
 package festvox-ru. It is one Russian speaker, split by utterance.
 
@@ -38,7 +39,8 @@ def main() -> None:
     seconds = 0.0
     for number, wav in enumerate(sorted(args.package.rglob("wav/*.wav")), start=1):
         split = {0: "test", 4: "dev"}.get(number % 8, "train")
-        stem, samples = args.out / split / "nsh" / wav.stem, read_samples(Source(wav), RATE)
+        stem = args.out / split / "nsh" / wav.stem
+        samples = read_samples(Source(wav), RATE)
         write_text(
             stem.with_suffix(".phn"),
             write_phn(read_lab(wav.parents[1] / "lab" / f"{wav.stem}.lab"), RATE),

@@ -1,5 +1,7 @@
 """The command line: parsing and printing. Commands import heavy libraries only as they run."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -10,6 +12,8 @@ from dsn_speech import __version__
 from dsn_speech.cli import classifying, inspecting, training
 from dsn_speech.cli.printing import warn
 from dsn_speech.core.errors import DsnError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     name="dsn-speech",
@@ -49,6 +53,10 @@ def _top(
 
 
 def main() -> None:
+    # Importing torch makes very many objects that last. Searching them for garbage, again and
+    # again and then at exit, would take a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -10,7 +10,9 @@ class DsnError(ValueError):
 
     def __init__(self, message: str, path: Path | str | None = None, line: int | None = None):
         super().__init__(message, path, line)
-        self.message, self.path, self.line = message, path, line
+        self.message = message
+        self.path = path
+        self.line = line
 
     def __str__(self) -> str:
         if self.path is None:

@@ -102,7 +102,8 @@ def write_npz(path: Path, arrays: Mapping[str, Any], *, overwrite: bool = True) 
 
 def with_ending(stem: Path, ending: str) -> Path:
     """`stem` and then `ending`. A name too long for a disk is shortened, and stays distinct."""
-    name, room = os.fsencode(stem.name), _LONGEST_NAME_BYTES - len(ending)
+    name = os.fsencode(stem.name)
+    room = _LONGEST_NAME_BYTES - len(ending)
     if len(name) <= room:
         return Path(f"{stem}{ending}")
     start = name[: room - 9].decode(errors="ignore")

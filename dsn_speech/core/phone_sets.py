@@ -107,7 +107,8 @@ def to_cmu(segments: Sequence[Segment]) -> tuple[Segment, ...]:
     merged: list[Segment] = []
     before = ""
     for segment in segments:
-        name, phone = segment.label.lower(), cmu_phone(segment.label)
+        name = segment.label.lower()
+        phone = cmu_phone(segment.label)
         touching = bool(merged) and merged[-1].end >= segment.start
         if touching and before in _CLOSURES and name in _BURSTS.get(before, (_CLOSURES[before],)):
             merged[-1] = replace(merged[-1], end=segment.end, label=phone)

@@ -110,7 +110,8 @@ def _usable_gpu() -> tuple[torch.device | None, str]:
     """This process's GPU, or else why there is none."""
     if not torch.cuda.is_available():
         return None, "sees no GPU"
-    rank, count = os.environ.get("LOCAL_RANK", "0"), torch.cuda.device_count()
+    rank = os.environ.get("LOCAL_RANK", "0")
+    count = torch.cuda.device_count()
     if not rank.isdecimal() or int(rank) >= count:
         raise DsnError(
             f"LOCAL_RANK is {rank!r}, but this machine's GPUs are numbered 0 to {count - 1}. "

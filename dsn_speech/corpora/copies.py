@@ -13,7 +13,8 @@ from dsn_speech.corpora.spans import ROUNDING, Spans
 Identities = Mapping[Source, Hashable]
 
 # A chain of overlapping clips is held out in pieces, if it is over this share of the corpus.
-_LARGEST_GROUP_SHARE, _SMALLEST_GROUP_LIMIT = 0.05, 8
+_LARGEST_GROUP_SHARE = 0.05
+_SMALLEST_GROUP_LIMIT = 8
 _HELD_OUT = ("test", "dev")
 _KEPT_FIRST = (*_HELD_OUT, "train", "")
 _IN_ANOTHER_SPLIT = "recordings are identical to one in another split, which alone keeps them"
@@ -56,7 +57,8 @@ def overlap_groups(utterances: Sequence[Utterance], identities: Identities) -> d
             if start > reached - ROUNDING or len(group) >= limit:
                 group = []
             group.append(u)
-            leaders[u.id], reached = group[0].id, max(reached, end)
+            leaders[u.id] = group[0].id
+            reached = max(reached, end)
     return leaders
 
 

@@ -89,7 +89,8 @@ def _places_at(
     note_splits(below, splits, log)
     places = {}
     for folders in level:
-        name, inside = folders[depth], folders[depth + 1 :]
+        name = folders[depth]
+        inside = folders[depth + 1 :]
         if name in splits:
             places[folders] = splits[name], inside or folders[:depth]
         elif is_top and inside and name in below and "train" in splits.values():
@@ -101,7 +102,8 @@ def _are_splits(
     below: Mapping[str, int], splits: Mapping[str, str], root: Path, *, may_be_classes: bool
 ) -> bool:
     """`below` has how many levels of folders lie in each of some neighbouring folders."""
-    kinds, others = set(splits.values()), sorted(below.keys() - splits.keys())
+    kinds = set(splits.values())
+    others = sorted(below.keys() - splits.keys())
     below_splits = max(below[name] for name in splits)
     if not others:  # Alone, with only recordings in it, "Val" or "Dev" is a speaker.
         return kinds != {"dev"} or below_splits > 0

@@ -66,7 +66,8 @@ def hold_out(
         return True
 
     for sizes in strata.values():
-        wanted, biggest = share * sizes.total(), max(sizes, key=sizes.__getitem__)
+        wanted = share * sizes.total()
+        biggest = max(sizes, key=sizes.__getitem__)
         taken = sum(sizes[name] for name in sizes.keys() & held)
         candidates = sorted(sizes.keys() - {biggest}, key=shuffling_key)
         for name in candidates:

@@ -96,7 +96,8 @@ def _columns(path: Path, recording: Extent, encoding: str) -> list[Segment]:
 
 def _offset(grid: TextGrid, duration: float, path: Path) -> float:
     """Praat keeps the times of an extracted part in its TextGrid, but a sound file starts at 0."""
-    misfit_if_shifted, misfit = abs(grid.end - grid.start - duration), abs(grid.end - duration)
+    misfit_if_shifted = abs(grid.end - grid.start - duration)
+    misfit = abs(grid.end - duration)
     if misfit_if_shifted <= LABEL_OVERRUN_SECONDS and misfit_if_shifted < misfit:
         return grid.start
     if grid.start > LABEL_OVERRUN_SECONDS and grid.end > duration + LABEL_OVERRUN_SECONDS:
@@ -116,7 +117,8 @@ def read_phone_sequence(
     recording: Extent,
 ) -> tuple[Sequence[str] | Sequence[Segment], list[str]]:
     """Phones typed out, or those of a label file or a text file; and notes for the user."""
-    path, suffix = Path(given), Path(given).suffix.lower()
+    path = Path(given)
+    suffix = Path(given).suffix.lower()
     if not os.path.isfile(given) and suffix not in LABEL_SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
         return given.split(), []
     if (suffix == ".txt" or suffix not in LABEL_SUFFIXES) and not has_times(path):

@@ -39,7 +39,8 @@ def pair_labels(
     spellings = {_spelling(recording) for recording in recordings}
     pairs = {}
     for recording in recordings:
-        stem, own = bare(recording), _spelling(recording)
+        stem = bare(recording)
+        own = _spelling(recording)
         places = [stem]
         if stem.parent.name == "wav":
             places.append(stem.parent.parent / "lab" / stem.name)

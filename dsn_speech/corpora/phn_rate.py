@@ -14,7 +14,9 @@ from dsn_speech.formats import audio
 
 _USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000)
 _JUDGED_SECONDS = 30.0
-_RATE, _WINDOW, _HOP = 8000, 160, 40
+_RATE = 8000
+_WINDOW = 160
+_HOP = 40
 _BAND_EDGES = (2, 6, 10, 16, 24, 36, 50, 64, 76)
 # The spectrum is compared over so many hops before and after each moment.
 _REACH = 6

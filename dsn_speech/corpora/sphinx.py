@@ -16,7 +16,8 @@ from dsn_speech.formats.kaldi import read_table
 
 RATE = 16000
 # PocketSphinx's frames are 410 samples long and 160 apart; a boundary lies between two centres.
-_HOP, _OFFSET = 160, 125
+_HOP = 160
+_OFFSET = 125
 
 
 def new_decoder(**options: Any) -> Any:

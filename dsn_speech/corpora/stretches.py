@@ -18,7 +18,8 @@ def cut(utterance: Utterance, seconds: float) -> list[Utterance]:
     groups: list[list[Segment]] = [[]]
     for segment in utterance.segments:
         if group := groups[-1]:
-            length, gap = group[-1].end - group[0].start, segment.start - group[-1].end
+            length = group[-1].end - group[0].start
+            gap = segment.start - group[-1].end
             at_pause = gap > 0 or is_silence(group[-1].label)
             if gap > 2 * _MARGIN or length >= (seconds if at_pause else 2 * seconds):
                 groups.append([])

@@ -13,7 +13,8 @@ from dsn_speech.corpora.findings import Log
 
 # Scripts that put no spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_LEAST_SHARE_OF_LABELS, _LEAST_SHARE_OF_TIME = 0.2, 0.5
+_LEAST_SHARE_OF_LABELS = 0.2
+_LEAST_SHARE_OF_TIME = 0.5
 
 
 def with_transcripts_refused(corpus: Corpus) -> Corpus:

@@ -86,15 +86,18 @@ class ClipDecoder:
     def find(self, posteriors: np.ndarray) -> list[tuple[int, int, int, float]]:
         """(start frame, stop frame, word, probability) for each likely keyword, once each."""
         words = np.delete(np.arange(posteriors.shape[1]), [self.quiet, self.other])
-        count, half = len(posteriors), max(self.word_frames // 2, 1)
-        strength, word = np.zeros(count), np.zeros(count, int)
+        count = len(posteriors)
+        half = max(self.word_frames // 2, 1)
+        strength = np.zeros(count)
+        word = np.zeros(count, int)
         for candidate in words:
             mean = np.convolve(posteriors[:, candidate], np.ones(2 * half + 1))[half:-half] / (
                 2 * half + 1
             )
             word[mean > strength] = candidate
             strength = np.maximum(mean, strength)
-        events, taken = [], np.zeros(count, bool)
+        events = []
+        taken = np.zeros(count, bool)
         likely = np.flatnonzero(strength > _FAINTEST_EVENT)
         for centre in likely[np.argsort(-strength[likely], kind="stable")]:
             if taken[centre]:

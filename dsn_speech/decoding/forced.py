@@ -15,7 +15,8 @@ _PAUSE_COST = 8.0
 # A frame's cost in the filler, so that it takes only those that its neighbours fit badly.
 _FILLER_COST = 2.0
 # How a state was reached, if not by staying in it, which is 0.
-_ADVANCE, _JUMP = np.int8(1), np.int8(2)
+_ADVANCE = np.int8(1)
+_JUMP = np.int8(2)
 
 
 class TimedPhone(NamedTuple):
@@ -55,7 +56,8 @@ def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None
             total[:, 1:-1] = np.maximum(stay, advance)[:, :-1] + scores[:, t, chain]
             total[:, 0] = -np.inf
 
-    rows, place = np.arange(count), np.full(count, len(chain))
+    rows = np.arange(count)
+    place = np.full(count, len(chain))
     path = np.empty((count, frames), int)
     for t in range(frames, 0, -1):
         choice = choices[t, rows, place]

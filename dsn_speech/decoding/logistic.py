@@ -17,7 +17,8 @@ def fit_logistic(features: np.ndarray, right: np.ndarray, prior: np.ndarray) -> 
     from scipy.optimize import minimize
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores, away = features @ weights, weights - prior
+        scores = features @ weights
+        away = weights - prior
         value = np.logaddexp(0, scores).sum() - scores @ right + away @ away / 2
         return value, features.T @ (sigmoid(scores) - right) + away
 

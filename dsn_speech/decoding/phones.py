@@ -100,5 +100,6 @@ def segment_evidence(posteriors: np.ndarray, spans: Sequence[tuple[int, int]]) -
     """(segments, 4): a constant, the log-odds over the span and at its middle, and log length."""
     start, stop = np.array(spans, int).reshape(-1, 2).T
     total = np.concatenate([[0], np.cumsum(posteriors, dtype=float)])
-    mean, middle = (total[stop] - total[start]) / (stop - start), posteriors[(start + stop) // 2]
+    mean = (total[stop] - total[start]) / (stop - start)
+    middle = posteriors[(start + stop) // 2]
     return np.stack([np.ones(len(start)), logit(mean), logit(middle), np.log(stop - start)], axis=1)

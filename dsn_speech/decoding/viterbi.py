@@ -80,7 +80,8 @@ def viterbi(scores: Sequence[np.ndarray], transitions: np.ndarray) -> list[State
     prepared = _prepared(transitions)
     while order:
         size = max(1, _VALUES_AT_ONCE // max(scores[order[0]].size, prepared.values_a_row))
-        batch, order = order[:size], order[size:]
+        batch = order[:size]
+        order = order[size:]
         found = _decode([scores[i] for i in batch], prepared)
         paths.update(zip(batch, found, strict=True))
     return [paths[i] for i in range(len(scores))]
@@ -88,12 +89,11 @@ def viterbi(scores: Sequence[np.ndarray], transitions: np.ndarray) -> list[State
 
 def _decode(scores: list[np.ndarray], transitions: _Transitions) -> list[StatePath]:
     """`scores` come longest first, so that those still running at a frame are a prefix."""
-    count, phones, lengths = (
-        len(scores),
-        len(transitions.scores),
-        np.array([len(s) for s in scores]),
-    )
-    frames, states = int(lengths[0]), scores[0].shape[1] // phones
+    count = len(scores)
+    phones = len(transitions.scores)
+    lengths = np.array([len(s) for s in scores])
+    frames = int(lengths[0])
+    states = scores[0].shape[1] // phones
     running = (lengths > np.arange(frames)[:, None]).sum(axis=1)
     total = np.empty((frames, states, count, phones), np.float32)
     for row, score in enumerate(scores):
@@ -110,18 +110,23 @@ def _decode(scores: list[np.ndarray], transitions: _Transitions) -> list[StatePa
     final = total[lengths - 1, :, rows]
     final[:, :-1] -= CUT_PHONE_COST
     last = final.reshape(count, -1).argmax(axis=1)
-    state, phone = last // phones, last % phones
-    path, begins = np.empty((frames, count), np.int64), np.ones((frames, count), bool)
+    state = last // phones
+    phone = last % phones
+    path = np.empty((frames, count), np.int64)
+    begins = np.ones((frames, count), bool)
     for t in range(frames - 1, 0, -1):
         n = int(running[t])
-        s, p, own, before = state[:n], phone[:n], rows[:n], total[t - 1]
+        s = state[:n]
+        p = phone[:n]
+        own = rows[:n]
+        before = total[t - 1]
         path[t, :n] = p * states + s
         entering = before[-1, :n] + transitions.into[p]
         best = entering.argmax(axis=1)
         moves = np.where(s == 0, entering[own, best], before[s - 1, own, p]) > before[s, own, p]
         begins[t, :n] = moves & (s == 0)
         phone[:n] = np.where(begins[t, :n], best, p)
-        state[:n] = (s - moves) % states
+        state[:n] = np.where(moves, (s - 1) % states, s)
     path[0] = phone * states + state
     return [
         StatePath(path[:n, row].copy(), begins[:n, row].copy()) for row, n in enumerate(lengths)

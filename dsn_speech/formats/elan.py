@@ -37,7 +37,8 @@ def read_eaf(path: Path, encoding: str = "") -> list[Tier]:
     spans = _spans(document, path)
     tiers = []
     for tier in document.iter("TIER"):
-        segments, untimed = [], 0
+        segments = []
+        untimed = 0
         for annotation in tier.iterfind("ANNOTATION/*"):
             text = annotation.findtext("ANNOTATION_VALUE") or ""
             if span := spans.get(annotation.get("ANNOTATION_ID")):
@@ -131,7 +132,8 @@ def read_elan_export(path: Path, encoding: str = "") -> list[Tier]:
             rows[0][0] if rows else None,
         )
     begin, end = [column for column in units if units[column] == unit][:2]
-    lead, after = min(units), max(units) + 1
+    lead = min(units)
+    after = max(units) + 1
     found: dict[tuple[str, str], list[Segment]] = defaultdict(list)
     spellings: dict[str, tuple[str, str]] = {}
     for line, cells in rows:

@@ -48,14 +48,16 @@ def _festival(
     header: list[tuple[int, str]], body: list[tuple[int, str]], path: Path
 ) -> list[Segment]:
     separators = [line.split()[-1] for _, line in header if line.startswith("separator ")]
-    segments, start = [], 0.0
+    segments = []
+    start = 0.0
     for number, line in body:
         fields = line.split(maxsplit=2)
         if len(fields) < 2 or not is_number(fields[1]):
             raise DsnError(
                 f"expected 'end colour label', found {line[:60]!r}. Fix the line.", path, number
             )
-        end, label = parse_seconds(fields[0], path, number), "".join(fields[2:])
+        end = parse_seconds(fields[0], path, number)
+        label = "".join(fields[2:])
         label = label.split(separators[0])[0] if separators else label
         segments.append(Segment(start, end, clean_label(label), line=number))
         start = end
@@ -66,7 +68,8 @@ def _htk(text: str, path: Path, encoding: str) -> list[Segment]:
     rows = list(timed_rows(text, path, "start end label"))
     # Sonic Visualiser and chord annotations keep seconds under the same extension.
     in_seconds = any(re.fullmatch(r"[0-9]+[.,][0-9]*[1-9]0*", row[2]) for row in rows)
-    segments, above = [], []
+    segments = []
+    above = []
     for line, start, end, rest in rows:
         if in_seconds:
             first, last = (parse_seconds(time, path, line) for time in (start, end))

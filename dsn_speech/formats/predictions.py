@@ -90,7 +90,8 @@ def filled(grid: TextGrid, labelled: Sequence[Segment], said: Sequence[Segment])
 
     All times are the grid's. `labelled` may overlap, since it can hold several speakers.
     """
-    taken, kept = sorted(labelled, key=lambda s: s.start), []
+    taken = sorted(labelled, key=lambda s: s.start)
+    kept = []
     starts, ends = [s.start for s in said], [s.end for s in said]
     reached = accumulate((s.end for s in taken), max, initial=grid.start)
     for start, end in zip(reached, [*(s.start for s in taken), grid.end], strict=True):

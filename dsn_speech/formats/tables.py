@@ -33,7 +33,9 @@ def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
 
     A quote that opens no proper cell is text. Taken for quoting, it would swallow the rows below.
     """
-    lines, rows, number = text.split("\n"), [], 0
+    lines = text.split("\n")
+    rows = []
+    number = 0
     while number < len(lines):
         cells, used = _quoted_row(lines, number, separator) or (
             [_unquoted(cell.strip()) for cell in lines[number].split(separator)],

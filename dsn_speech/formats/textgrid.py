@@ -28,7 +28,8 @@ class _Values:
     """The values of a TextGrid, taken one at a time."""
 
     def __init__(self, text: str, path: Path):
-        self.path, self.line = path, 1
+        self.path = path
+        self.line = 1
         self._tokens = self._scan(text)
 
     def _scan(self, text: str) -> Iterator[tuple[str, str]]:
@@ -86,10 +87,14 @@ def _read_tier(values: _Values) -> Tier:
     kind = values.take("text")
     if kind not in ("IntervalTier", "TextTier"):
         raise values.error(f"unknown tier class {kind[:40]!r}")
-    name, start, end, points = values.take("text"), values.time(), values.time(), kind == "TextTier"
+    name = values.take("text")
+    start = values.time()
+    end = values.time()
+    points = kind == "TextTier"
     segments = []
     for _ in range(values.count()):
-        first, line = values.time(), values.line
+        first = values.time()
+        line = values.line
         last = first if points else values.time()
         segments.append(Segment(first, last, values.take("text"), line=line))
     return Tier(name, start, end, tuple(segments), points)
@@ -97,7 +102,8 @@ def _read_tier(values: _Values) -> Tier:
 
 def interval_tier(name: str, segments: Sequence[Segment], start: float, end: float) -> Tier:
     """A tier over [start, end] with no gaps or overlaps, as Praat requires."""
-    intervals, reached = [], start
+    intervals = []
+    reached = start
     for segment in segments:
         first, last = max(segment.start, reached), min(segment.end, end)
         if last <= first:

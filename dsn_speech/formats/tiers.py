@@ -60,7 +60,8 @@ class Tier:
         return self._speaker_and_kind()[1].casefold()
 
     def _speaker_and_kind(self) -> tuple[str, str]:
-        name, participant = clean_label(self.name), re.escape(clean_label(self.participant))
+        name = clean_label(self.name)
+        participant = re.escape(clean_label(self.participant))
         for pattern in _WITH_SPEAKER:
             if match := pattern.fullmatch(name):
                 return match["speaker"].strip(), match["kind"].strip()

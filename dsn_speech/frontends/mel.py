@@ -90,7 +90,8 @@ class Mel(FrontEnd):
 
     @classmethod
     def restore(cls, settings: FeatureSettings, tensors: Mapping[str, Tensor]) -> Self:
-        mel, dct = tensors["mel"], tensors["dct"]
+        mel = tensors["mel"]
+        dct = tensors["dct"]
         bins = _fft_size(settings) // 2 + 1
         require(dct.ndim == 2 and mel.shape == (bins, len(dct)), "front end does not fit")
         return cls(settings, mel, dct)
@@ -211,7 +212,9 @@ def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator
 
     The edges repeat the first and last sample, since zeros would turn a DC offset into a click.
     """
-    pending, seen, done = np.empty(0, np.float32), 0, 0
+    pending = np.empty(0, np.float32)
+    seen = 0
+    done = 0
     most = size + (_FRAMES_AT_ONCE - 1) * hop
     for block in blocks:
         if not seen and len(block):
@@ -220,7 +223,8 @@ def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator
         pending = np.concatenate([pending, block], dtype=np.float32)
         while len(pending) > most + hop:
             yield pending[:most]
-            pending, done = pending[_FRAMES_AT_ONCE * hop :], done + _FRAMES_AT_ONCE
+            pending = pending[_FRAMES_AT_ONCE * hop :]
+            done = done + _FRAMES_AT_ONCE
     needed = size + (max(1, (seen + hop // 2) // hop) - done - 1) * hop
     tail = np.full(max(0, needed - len(pending)), pending[-1] if seen else 0, np.float32)
     yield np.concatenate([pending, tail])[:needed]

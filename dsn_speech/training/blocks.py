@@ -52,8 +52,10 @@ def fit_block(job: Job, below: Block | None, states: int) -> Block:
 
 def random_layers(job: Job) -> list[Layer]:
     """The hidden layers and the readout, the same on every rank."""
-    settings, generator = job.settings, job.generator("start", shared=True)
-    inputs, width = job.n_inputs, settings.block.width_at(job.level)
+    settings = job.settings
+    generator = job.generator("start", shared=True)
+    inputs = job.n_inputs
+    width = settings.block.width_at(job.level)
     layers = []
     for _ in range(settings.block.layers):
         weight = torch.randn(inputs, width, generator=generator) * (

@@ -96,7 +96,8 @@ class Frames:
 
         They must fit together with the `estimates` values a frame that will be stored beside them.
         """
-        rows, bounds = self.features.rows, self.features.bounds
+        rows = self.features.rows
+        bounds = self.features.bounds
         needed = rows.nbytes + self.targets.nbytes + 4 * estimates * len(self)
         if device.type != "cpu" and needed > _GPU_SHARE * free_device_memory(device):
             device = self.device

@@ -162,7 +162,8 @@ def _moments(table: Table, scaling: str, runtime: Runtime) -> tuple[Tensor, Tens
 
 
 def _error(block: Block, frames: Frames, index: Tensor, runtime: Runtime) -> float:
-    block, size = block.to(runtime), min(len(index), runtime.chunk_rows(block.widest))
+    block = block.to(runtime)
+    size = min(len(index), runtime.chunk_rows(block.widest))
     reader = InputReader(block.views, frames, size, runtime)
     wrong = sum(
         (block.logits(block.forward(reader(part))).argmax(dim=1) != reader.targets(part)).sum()

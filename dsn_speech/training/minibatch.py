@@ -38,8 +38,10 @@ class Backprop:
         softmax: bool = True,
     ):
         self.parameters = Parameters([tensor for layer in layers for tensor in layer], runtime)
-        self._layers, self._grads = _paired(self.parameters.values), _paired(self.parameters.grads)
-        self._map, self._softmax = HIDDEN_MAPS[hidden], softmax
+        self._layers = _paired(self.parameters.values)
+        self._grads = _paired(self.parameters.grads)
+        self._map = HIDDEN_MAPS[hidden]
+        self._softmax = softmax
         like = self.parameters.values[0]
         self._pre = [like.new_empty(batch, len(layer.bias)) for layer in layers]
         self._back = [like.new_empty(batch, len(layer.weight)) for layer in layers[1:]]
@@ -112,7 +114,8 @@ def _noise_deviations(views: Sequence[View], descent: MinibatchSettings) -> Tens
 
 def fit_head(job: Job, lower: Layer, upper: Layer) -> Layer:
     """A softmax on a finished ridge block's linear outputs, which are not probabilities."""
-    hidden, size = HIDDEN_MAPS[job.settings.block.hidden], min(_HEAD_BATCH, job.own_frames)
+    hidden = HIDDEN_MAPS[job.settings.block.hidden]
+    size = min(_HEAD_BATCH, job.own_frames)
     start = Layer(_HEAD_GAIN * torch.eye(job.n_outputs), torch.zeros(job.n_outputs))
     net = Backprop([start], job.settings.block.hidden, size, job.runtime)
     for step, (rows, targets) in enumerate(job.batches("softmax", _HEAD_STEPS, size)):

@@ -142,7 +142,8 @@ class Experiment:
 
 
 def _free_memory() -> int:
-    process, free = psutil.Process(), psutil.virtual_memory().available
+    process = psutil.Process()
+    free = psutil.virtual_memory().available
     if sys.platform == "linux":  # Batch systems cap a job's memory with ulimit.
         used = process.memory_info()
         for limit, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):

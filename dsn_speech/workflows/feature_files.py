@@ -145,7 +145,8 @@ def _distinct_stems(utterances: Sequence[Utterance], out: Path) -> list[Path]:
 
 
 def _exported_name(utterance: Utterance, out: Path) -> Path:
-    split, speaker = utterance.split, utterance.speaker
+    split = utterance.split
+    speaker = utterance.speaker
     *folders, name = utterance.id.split("/")
     if speaker and name_key(speaker) not in map(name_key, folders):
         folders = [split, speaker, *(f for f in folders if not split or split_named(f) != split)]

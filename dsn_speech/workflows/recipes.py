@@ -1,29 +1,28 @@
-"""Recipes: TOML files of values, with overrides, checked against the settings."""
+"""Reading and writing recipes: TOML files of values, with overrides."""
 
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tomli_w
-from pydantic import TypeAdapter, ValidationError
 
 from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError, suggest
-from dsn_speech.core.model_settings import GROUPS, PRESETS, grouped, preset_values
+from dsn_speech.core.model_settings import preset_values
 from dsn_speech.core.settings import (
     CorpusSettings,
     Recipe,
 )
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.text import EncodingError, read_text
-from dsn_speech.frontends.kinds import check_features
 from dsn_speech.workflows.bundled import bundled_paths
 from dsn_speech.workflows.options import Place, as_path
+from dsn_speech.workflows.recipe_checks import Keys, checked_recipe
 
 _LISTS = ("width", "epochs", "context", "lower_context", "words", "test_speakers")
 _CHOICES = {"task", "layout", "empty", "kind", "normalise", "state_labels", "preset", "hidden"}
@@ -32,7 +31,6 @@ _CHOICES |= {"readout", "fit", "scaling", "lower", "passes", "start", "optimiser
 
 # Values by dotted key, as in {"model.width": 256}, or in tables, as in {"model": {"width": 256}}.
 Overrides = Mapping[str, Any]
-_Keys = tuple[str, ...]
 
 
 def recipe_as_toml(recipe: Recipe) -> str:
@@ -96,35 +94,14 @@ def build_recipe(
         raise DsnError(
             "a value stands where a table belongs. Write keys such as model.width = 512.", path
         ) from None
-
-    def fault(message: str, keys: _Keys) -> DsnError:
-        if keys in changes:
-            return DsnError(message, "`overrides`")
-        return _located(message, keys[-1], path, text)
-
-    known = _known_keys()
-    for keys in _keys_in(values):
-        as_model = ("model", *keys[2:]) if keys[0] == "presets" and keys[2:] else keys
-        if ".".join(as_model) not in known:
-            raise fault(f"unknown key {'.'.join(keys)!r}. {_nearest(as_model, known)}", keys)
-    values["model"] = grouped(values["model"])
-    values["presets"] = {name: grouped(table) for name, table in values["presets"].items()}
-    try:
-        recipe = TypeAdapter(Recipe).validate_python(values)
-    except ValidationError as error:
-        raise fault(*_explained(error.errors()[0])) from None
-    try:
-        check_features(recipe.features)
-    except DsnError as error:
-        raise fault(*_in_table(("features",), error.message)) from None
-    return recipe
+    return checked_recipe(values, changes, path, text)
 
 
-def flattened(overrides: Overrides | None) -> dict[_Keys, Any]:
+def flattened(overrides: Overrides | None) -> dict[Keys, Any]:
     """Each value under its path of keys, as TOML would give it."""
     if not isinstance(overrides or {}, Mapping):
         raise DsnError('`overrides` is not a dict. Give one such as {"model.width": 256}.')
-    changes: dict[_Keys, Any] = {}
+    changes: dict[Keys, Any] = {}
     for key, value in (overrides or {}).items():
         keys = tuple(_tidy_key(str(key).strip()).split("."))
         if isinstance(value, Mapping):
@@ -142,7 +119,7 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _overridden(values: dict[str, Any], changes: Mapping[_Keys, Any]) -> dict[str, Any]:
+def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str, Any]:
     """`values` with the `changes`, and with each preset's own values under those of its table."""
     # The file's [model] was written for its own preset, and would spoil another.
     presets = values.setdefault("presets", {})
@@ -152,8 +129,9 @@ def _overridden(values: dict[str, Any], changes: Mapping[_Keys, Any]) -> dict[st
     chosen = str(changes.get(("model", "preset"), own)).lower()
     values["model"] = presets.pop(chosen, {})
     for keys, value in changes.items():
+        tables = ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]
         holder = values
-        for key in ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]:
+        for key in tables:
             holder = holder.setdefault(key, {})
         holder.update(_tidy({keys[-1]: value}))
     _anchor_paths(values, Path())
@@ -193,39 +171,3 @@ def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _tidy_key(key: str) -> str:
     return key.lower().replace("-", "_")
-
-
-def _keys_in(table: Mapping[str, Any]) -> Iterator[_Keys]:
-    for key, value in table.items():
-        yield (key,)
-        if isinstance(value, Mapping):
-            yield from ((key, *inner) for inner in _keys_in(value))
-
-
-def _known_keys() -> list[str]:
-    default = Recipe().as_tables() | {"presets": dict.fromkeys(PRESETS)}
-    return [".".join(keys) for keys in _keys_in(default)]
-
-
-def _nearest(keys: _Keys, known: Sequence[str]) -> str:
-    elsewhere = [key for key in known if key.endswith(f".{keys[-1]}")]
-    return f"Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(".".join(keys), known)
-
-
-def _explained(error: Any) -> tuple[str, _Keys]:
-    """A message for one of pydantic's errors, and the keys at fault."""
-    keys = tuple(key for key in error["loc"] if isinstance(key, str) and key not in GROUPS)
-    if error["type"] == "value_error":
-        return _in_table(keys, str(error["ctx"]["error"]))
-    return f"{'.'.join(keys)} is {error['input']!r}. {error['msg']}.", keys
-
-
-def _in_table(table: _Keys, cause: str) -> tuple[str, _Keys]:
-    """For a `cause` that starts with the key at fault."""
-    return f"in [{'.'.join(table)}], {cause}", (*table, cause.split()[0])
-
-
-def _located(message: str, key: str, path: Path | None, text: str) -> DsnError:
-    pattern = re.compile(rf"\s*(\[|[\w.]*\.)?{re.escape(key)}\s*[=\]]", re.IGNORECASE)
-    lines = [n for n, line in enumerate(text.split("\n"), start=1) if pattern.match(line)]
-    return DsnError(message, path if lines else None, lines[0] if len(lines) == 1 else None)

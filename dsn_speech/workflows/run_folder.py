@@ -26,7 +26,8 @@ UNFINISHED = "unfinished.safetensors"
 
 def default_folder(name: str, corpus: Path, is_free: Callable[[Path], bool]) -> Path:
     """runs/NAME, or the first of runs/NAME-2, -3 and so on that is free. Never in the corpus."""
-    runs, name = Path("runs"), Path(name).name.lstrip(".")[:60] or "run"
+    runs = Path("runs")
+    name = Path(name).name.lstrip(".")[:60] or "run"
     if real_path(runs).is_relative_to(real_path(corpus)):
         runs = real_path(corpus).parent / "runs"
     return next(filter(is_free, (runs / (f"{name}-{n}" if n > 1 else name) for n in count(1))))
@@ -41,7 +42,9 @@ def is_free(folder: Path, fingerprint: str) -> bool:
 def require_no_results(folder: Path, *, overwrite: bool) -> None:
     """A run that was cut off while it wrote its results may write them again."""
     require_folder(folder)
-    for name in () if (folder / UNFINISHED).exists() else (MODEL, RECIPE, REPORT, RESULTS):
+    if (folder / UNFINISHED).exists():
+        return
+    for name in (MODEL, RECIPE, REPORT, RESULTS):
         require_new(folder / name, overwrite=overwrite)
 
 

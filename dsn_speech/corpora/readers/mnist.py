@@ -24,7 +24,8 @@ def read_mnist(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
                 f"its {prefix} images and labels differ in number. Download them again.", folder
             )
         sets[split] = images.reshape(len(images), -1).astype(np.float32) / 255, digits
-    (images, digits), cut = sets["train"], -math.ceil(len(sets["train"][1]) * _DEV_SHARE)
+    images, digits = sets["train"]
+    cut = -math.ceil(len(sets["train"][1]) * _DEV_SHARE)
     return sets | {"train": (images[:cut], digits[:cut]), "dev": (images[cut:], digits[cut:])}
 
 

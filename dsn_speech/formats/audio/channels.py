@@ -6,12 +6,16 @@ from itertools import combinations, pairwise
 import numpy as np
 
 # Statistics need only some of the samples: about so many a second, and so many in a hop.
-_STATISTICS_RATE, _HOP = 4000, 200
+_STATISTICS_RATE = 4000
+_HOP = 200
 # Polarity is judged on so many hops at a time, and changes only past this correlation.
 _HOPS_JUDGED = 10
 _CORRELATED = 0.1
 # In dB: speech is near its channel's peak and well above its floor.
-_BELOW_PEAK, _ABOVE_FLOOR, _DEAD_CHANNEL, _DOMINANT = 15.0, 10.0, 40.0, 12.0
+_BELOW_PEAK = 15.0
+_ABOVE_FLOOR = 10.0
+_DEAD_CHANNEL = 40.0
+_DOMINANT = 12.0
 _SHORTEST_TURN = 0.25
 
 
@@ -54,7 +58,8 @@ class Mixer:
     """
 
     def __init__(self, rate: int, channels: int):
-        self.rate, self.channels = rate, channels
+        self.rate = rate
+        self.channels = channels
         self._step = max(1, rate // _STATISTICS_RATE)
         self._signs = np.ones(channels, np.float32)
         self._pending = np.empty((channels, 0), np.float32)
@@ -68,7 +73,8 @@ class Mixer:
         opposed = judged < -_CORRELATED * power[:, :, None] * power[:, None, :]
         if self._signs.min() > 0 and not opposed.any():
             return block @ (self._signs / self.channels)
-        mixed, offsets = np.empty(len(block), np.float32), some.mean(axis=1)
+        mixed = np.empty(len(block), np.float32)
+        offsets = some.mean(axis=1)
         starts = [n * _HOPS_JUDGED * _HOP * self._step for n in range(len(judged))]
         for products, (start, stop) in zip(judged, pairwise([*starts, len(block)]), strict=True):
             self._align(products)

@@ -131,7 +131,8 @@ class _Walker:
     """Each container's method takes the place where a part starts, and returns that part."""
 
     def __init__(self, data: mmap.mmap, path: Path):
-        self.data, self.path = data, path
+        self.data = data
+        self.path = path
         # Where each pattern's last search began, and what it found. Without this, every one of
         # many joined parts would search to the end of the file for each kind that is absent.
         self._searched: dict[re.Pattern[bytes], tuple[int, int]] = {}
@@ -182,7 +183,8 @@ class _Walker:
             place = min(tag.end() + size, len(self.data))
             while self.data[place : place + 2] == b"\0\0":  # Taggers pad beyond their size.
                 place += 2
-            place += self.data[place : place + 1] == b"\0"
+            if self.data[place : place + 1] == b"\0":
+                place += 1
         return place
 
     def _pcm(self, start: int) -> Part:
@@ -248,7 +250,7 @@ class _Walker:
             size = self._number(place + 16, 8, "little")
             if size < 24 or place + size > len(self.data):
                 raise cut_short(self.path)
-            place += -(-size // 8) * 8
+            place += size + -size % 8  # Chunks are padded to eight bytes.
         # Its chunks are named by GUIDs, so only the outer size tells them from samples.
         size = self._number(place + 16, 8, "little") - 24
         whole = start + self._number(start + 16, 8, "little")
@@ -278,9 +280,11 @@ class _Walker:
 
     def _ogg(self, start: int) -> Part:
         """One link of a chain. Several opening pages in a row are the streams of a video."""
-        place, streams = start, 0
+        place = start
+        streams = 0
         while _OGG_START.match(self.data, place):
-            place, streams = self._ogg_page_end(place), streams + 1
+            place = self._ogg_page_end(place)
+            streams = streams + 1
         stop = self._next(_OGG_START, place)
         if (end := self._ogg_page_end(self.data.rfind(b"OggS\0", start, stop))) > stop:
             raise cut_short(self.path)

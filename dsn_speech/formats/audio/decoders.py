@@ -32,7 +32,8 @@ _BARE_STREAMS = ("aac", "mp3")
 _MOST_LOST_SECONDS = 1.0
 _TAG_BYTES = 2048
 # In a pause, a phone's AMR encoder writes frames this small, which FFmpeg does not decode.
-_AMR_PAUSE_BYTES, _AMR_FRAME_SECONDS = 6, 0.02
+_AMR_PAUSE_BYTES = 6
+_AMR_FRAME_SECONDS = 0.02
 
 
 def require_within_limits(rate: int, seconds: float, path: Path | None) -> None:
@@ -55,7 +56,10 @@ class _Slice(io.RawIOBase):
     """Bytes [start, stop) of a file, as a file of their own."""
 
     def __init__(self, path: Path, start: int, stop: int):
-        self._file, self._start, self._size, self._place = path.open("rb"), start, stop - start, 0
+        self._file = path.open("rb")
+        self._start = start
+        self._size = stop - start
+        self._place = 0
 
     def readable(self) -> bool:
         return True
@@ -178,9 +182,11 @@ def ffmpeg_blocks(path: Path, part: Part, notes: list[str]) -> Iterator[RawBlock
             raise DsnError("has no sound track. Give a recording with one.", path)
         if (tracks := len(container.streams.audio)) > 1:
             notes.append(f"only the first of its {tracks} sound tracks is read")
-        converter, form = None, None
+        converter = None
+        form = None
         for frame, missing in _frames(container, path, part, notes):
-            rate, channels = frame.rate, frame.layout.nb_channels
+            rate = frame.rate
+            channels = frame.layout.nb_channels
             if missing or form != (rate, channels, frame.format.name):
                 yield from _converted(converter, None, path)
                 require_within_limits(rate, missing, path)
@@ -208,7 +214,10 @@ def _frames(
     kind = container.format.name.partition(",")[0]
     # A film's sound may begin after its picture.
     expected = None if container.start_time is None else container.start_time / av.time_base
-    lost, last_seconds, all_missing, unread = 0, 0.0, 0.0, part.stop - part.start
+    lost = 0
+    last_seconds = 0.0
+    all_missing = 0.0
+    unread = part.stop - part.start
     is_amr = container.streams.audio[0].codec_context.name.startswith("amr")
     for packet in _sound_packets(container, path, part.promised):
         is_pause = is_amr and 0 < packet.size <= _AMR_PAUSE_BYTES
@@ -222,7 +231,8 @@ def _frames(
             missing = lost * last_seconds
             if missing and (kind not in _BARE_STREAMS or all_missing > _MOST_LOST_SECONDS):
                 raise cut_short(path)
-            lost, last_seconds = 0, frame.samples / frame.rate
+            lost = 0
+            last_seconds = frame.samples / frame.rate
             if kind in _KEEP_TIMESTAMPS and frame.time is not None:
                 if expected is not None and frame.time - expected > _LONGEST_JITTER:
                     missing = frame.time - expected
@@ -243,7 +253,9 @@ def _amr_silence(packet: Any) -> Any:
     codec = packet.stream.codec_context
     silence = np.zeros((1, round(_AMR_FRAME_SECONDS * codec.sample_rate)), np.float32)
     frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
-    frame.rate, frame.pts, frame.time_base = codec.sample_rate, packet.pts, packet.time_base
+    frame.rate = codec.sample_rate
+    frame.pts = packet.pts
+    frame.time_base = packet.time_base
     return frame
 
 
@@ -251,7 +263,8 @@ def _sound_packets(container: Any, path: Path, promised: int) -> Iterator[Any]:
     """The first sound track's: at least `promised`. Some track must last as the header states."""
     import av
 
-    track, stated = container.streams.audio[0], 0.0
+    track = container.streams.audio[0]
+    stated = 0.0
     if container.format.name.partition(",")[0] in _STATE_THEIR_DURATION:
         stated = (container.duration or 0) / av.time_base
     require_within_limits(limits.SAMPLE_RATES[0], stated, path)
@@ -260,7 +273,8 @@ def _sound_packets(container: Any, path: Path, promised: int) -> Iterator[Any]:
         if packet.pts is not None:
             last_packets[packet.stream_index] = packet
         if packet.stream is track:
-            promised -= bool(packet.size)
+            if packet.size:
+                promised -= 1
             yield packet
     ends = [(p.pts + (p.duration or 0)) * p.time_base for p in last_packets.values()]
     if promised > 0 or max(ends, default=0) < 0.98 * stated - 0.5:

@@ -6,12 +6,14 @@ Models store fingerprints, so what they compute must never change.
 """
 
 import hashlib
+import math
 from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
-_PROJECTIONS, _PERIOD = 8, 1 << 13
+_PROJECTIONS = 8
+_PERIOD = 1 << 13
 FINGERPRINT_SIZE = 1 + _PROJECTIONS
 # Rounding to 16 bits moves a projection by about a tenth of this.
 _TOLERANCE = 1e-4
@@ -27,10 +29,11 @@ def _directions() -> np.ndarray:
 
 def fingerprint(blocks: Iterable[np.ndarray]) -> np.ndarray:
     """(FINGERPRINT_SIZE,) from mono blocks, however they are cut."""
-    folded, count = np.zeros(_PERIOD), 0
+    folded = np.zeros(_PERIOD)
+    count = 0
     for block in blocks:
         before = count % _PERIOD
-        padded = np.zeros(-(-(before + len(block)) // _PERIOD) * _PERIOD, np.float32)
+        padded = np.zeros(math.ceil((before + len(block)) / _PERIOD) * _PERIOD, np.float32)
         np.clip(block, -1, 1, out=padded[before : before + len(block)])
         folded += padded.reshape(-1, _PERIOD).sum(axis=0)
         count += len(block)

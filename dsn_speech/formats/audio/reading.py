@@ -58,7 +58,8 @@ class Reader:
                 else "holds no samples. Record or export it again.",
                 self.path,
             )
-        self.rate, self.channels = first[0], first[1].shape[1]
+        self.rate = first[0]
+        self.channels = first[1].shape[1]
         self._blocks = chain([first], blocks)
 
     @property

@@ -3,12 +3,15 @@
 import numpy as np
 
 # Speech stands this far above the room, and its faintest sounds this far below its peak.
-_ABOVE_ROOM_DB, _FAINTEST_DB = 5.0, 30.0
+_ABOVE_ROOM_DB = 5.0
+_FAINTEST_DB = 30.0
 # A burst counts only if it comes this near to the peak, so that clicks and breaths do not.
 _BURST_DB = 12.0
 # What is quieter than this is padding, not the room.
 _PADDING_DB = 50.0
-_LONGEST_GAP_SECONDS, _MARGIN_SECONDS, _SMOOTHING_SECONDS = 0.2, 0.04, 0.05
+_LONGEST_GAP_SECONDS = 0.2
+_MARGIN_SECONDS = 0.04
+_SMOOTHING_SECONDS = 0.05
 
 
 def find_speech(log_mel: np.ndarray, hop: float) -> list[tuple[float, float]]:

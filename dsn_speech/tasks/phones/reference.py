@@ -99,7 +99,8 @@ class Reference:
             if start == stop:  # Shorter than a frame: scored on the nearest one.
                 start = min(max(int(segment.middle / self.hop) - self.first, 0), len(scores) - 1)
                 stop = start + 1
-            wrong += name not in ("", names[(running[stop] - running[start]).argmax()])
+            if name and name != names[(running[stop] - running[start]).argmax()]:
+                wrong += 1
         return {
             "frame_state_error": Count(
                 int((scores.argmax(axis=1) != self.targets)[labelled].sum()),

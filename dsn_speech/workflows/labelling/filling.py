@@ -82,7 +82,8 @@ class Filler:
         """A TextGrid as it is, or another format's labels in the gapless tiers that Praat needs."""
         if file.path.suffix.lower() == ".textgrid":
             return file.grid
-        name, tiers = self._tier or self._trained_tier or "phones", []
+        name = self._tier or self._trained_tier or "phones"
+        tiers = []
         for tier in file.grid.tiers:
             labels = sorted((s for s in tier.segments if s.label), key=lambda s: s.start)
             if labels and labels[-1].start >= file.grid.end:

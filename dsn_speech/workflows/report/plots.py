@@ -14,7 +14,8 @@ from dsn_speech.training.growth import BlockReport
 from dsn_speech.workflows.comparison import BenchmarkRow
 
 _MOST_POSTERIOR_ROWS = 30
-_BLUE, _ORANGE = "#1f5fa8", "#d9730d"
+_BLUE = "#1f5fa8"
+_ORANGE = "#d9730d"
 
 
 def _png(figure: Figure) -> bytes:
