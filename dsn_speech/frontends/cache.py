@@ -1,7 +1,7 @@
 """Features on disk: a .npy file for each recording, and for each perturbed copy.
 
-A file is named by a hash of all that its features depend on. A second array follows them in it,
-with their CRC-32. Its time of modification is that of its last use.
+A file is named by a hash of all that its features depend on. Its CRC-32 follows the array,
+where NumPy does not look. Its time of modification is that of its last use.
 """
 
 import hashlib
@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
@@ -44,6 +43,9 @@ class FeatureCache:
         self._lock = threading.Lock()
         self._size = 0
         self._spare: list[tuple[str, int]] | None = None
+
+    def has(self, key: str) -> bool:
+        return os.path.exists(f"{self._folder}/{key}.npy")  # noqa: PTH110 (Path is three times slower)
 
     def get(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """The stored features, or else those that `compute` gives, which are then stored."""
@@ -98,25 +100,21 @@ def _capacity_in_bytes() -> float:
 def _encoded(features: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, features)
-    np.save(buffer, _checksum(features))
-    return buffer.getvalue()
+    return buffer.getvalue() + _checksum(buffer.getvalue())
 
 
 def _load(path: Path) -> np.ndarray | None:
     """None if the file is missing or damaged."""
     try:
-        buffer = io.BytesIO(path.read_bytes())
-        features = np.lib.format.read_array(buffer)
-        is_whole = np.lib.format.read_array(buffer) == _checksum(features)
-    except (OSError, ValueError, SyntaxError, TokenError, MemoryError):
+        data = path.read_bytes()
+    except OSError:
         return None
-    if not is_whole:
+    if len(data) <= 4 or data[-4:] != _checksum(memoryview(data)[:-4]):
         return None
     with suppress(OSError):  # It may be another user's, or have just been deleted.
         os.utime(path)
-    return features
+    return np.load(io.BytesIO(data))
 
 
-def _checksum(features: np.ndarray) -> int:
-    layout = repr((features.shape, features.dtype.str)).encode()
-    return zlib.crc32(features.data, zlib.crc32(layout))
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")

@@ -1,6 +1,7 @@
 """The features of a set of utterances and their perturbed copies, end to end in one mapped file."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
@@ -102,22 +103,29 @@ def compute_features(
     ]
     for copy in range(1, augment.copies + 1):
         pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in utterances]
+    progress.begin("features", len(pieces))
+    rows, lengths = _end_to_end(_frames_of_examples(pieces, front_end, progress))
+    examples = [example for piece in pieces for example in piece.examples]
+    return FeatureSet(examples, rows, lengths, digests, front_end.hop)
+
+
+def _frames_of_examples(
+    pieces: Sequence[_Piece], front_end: FrontEnd, progress: Progress
+) -> Iterator[tuple[Example, np.ndarray]]:
+    """Pieces are computed on every core. Cached ones are read here, where threads only slow it."""
     stored = FeatureCache(piece.key for piece in pieces)
 
     def features_of(piece: _Piece) -> np.ndarray:
         return stored.get(piece.key, piece.compute) if front_end.fingerprint else piece.compute()
 
-    def parts() -> Iterator[tuple[Example, np.ndarray]]:
-        progress.begin("features", len(pieces))
-        futures = ahead(features_of, pieces, lambda piece: piece.seconds)
-        for piece, future in zip(pieces, futures, strict=True):
+    cached = {piece.key for piece in pieces if stored.has(piece.key)}
+    missing = [piece for piece in pieces if piece.key not in cached]
+    with closing(ahead(features_of, missing, lambda piece: piece.seconds)) as futures:
+        for piece in pieces:
+            features = features_of(piece) if piece.key in cached else next(futures).result()
             for example in piece.examples:
-                yield example, _own_frames(example, future.result(), front_end.hop)
+                yield example, _own_frames(example, features, front_end.hop)
             progress.step()
-
-    rows, lengths = _end_to_end(parts())
-    examples = [example for piece in pieces for example in piece.examples]
-    return FeatureSet(examples, rows, lengths, digests, front_end.hop)
 
 
 def _whole_source(utterances: list[Utterance], digest: str, front_end: FrontEnd) -> _Piece:
@@ -175,7 +183,7 @@ def _end_to_end(parts: Iterable[tuple[Example, np.ndarray]]) -> tuple[Tensor, li
                 cause = f"has {rows.shape[1]} values a frame, but earlier files have {width}."
                 path = example.utterance.source.path
                 raise DsnError(f"{cause} Save each as (frames, values).", path)
-            file.write(rows.tobytes())
+            file.write(np.ascontiguousarray(rows).data)
             lengths.append(len(rows))
         file.flush()
         # Mapped as shared: a private mapping of a file larger than memory is refused.
