@@ -1,11 +1,14 @@
+import tomllib
+
 import numpy as np
 import pytest
+from support import ROOT
 
 from dsn_speech.cli.options import parse_overrides
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.model_settings import preset
 from dsn_speech.workflows.bundled import bundled_recipes
-from dsn_speech.workflows.recipes import load_recipe, recipe_as_toml
+from dsn_speech.workflows.recipes import flattened, load_recipe, recipe_as_toml
 
 
 @pytest.fixture
@@ -78,3 +81,12 @@ def test_overrides_are_values_by_dotted_key_or_in_tables(tmp_path):
     assert (recipe.model.block.width, recipe.model.block.context) == ((64,), (-1, 0, 1))
     with pytest.raises(DsnError, match="not a dict"):
         load_recipe("demo", ["model.width=64"])
+
+
+def test_a_recipe_that_release_0_1_0_saved_keeps_every_value():
+    """Never rewrite this file: it stands for what users have in their run folders."""
+    path = ROOT / "tests/stored/recipe.toml"
+    stored = flattened(tomllib.loads(path.read_text(encoding="utf-8")))
+    saved_again = flattened(tomllib.loads(recipe_as_toml(load_recipe(path))))
+    assert len(stored) > 80
+    assert {keys: saved_again[keys] for keys in stored} == stored
