@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -33,6 +33,8 @@ class FrontEnd(ABC):
 
     # At most so many frames to either side of its own go into a frame, normalisation aside.
     reach: ClassVar[int] = 10
+    # Recipe keys that change with it, where it replaces the one that a recipe was written for.
+    implies: ClassVar[Mapping[str, Any]] = {}
 
     settings: FeatureSettings
 

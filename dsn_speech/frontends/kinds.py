@@ -21,6 +21,12 @@ def check_features(settings: FeatureSettings) -> None:
     _KINDS[settings.kind].check(settings)
 
 
+def implied_by_kind(kind: object) -> Mapping[str, Any]:
+    """Other recipe keys that change when an override sets `features.kind`, which is unchecked."""
+    front_end = _KINDS.get(str(kind).strip().lower())
+    return front_end.implies if front_end else {}
+
+
 def medium_for(settings: FeatureSettings) -> Medium:
     return _KINDS[settings.kind].medium_for(settings)
 

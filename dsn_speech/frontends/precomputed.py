@@ -1,7 +1,7 @@
 """Front ends for models whose input was computed elsewhere."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from dsn_speech.frontends.front_end import FrontEnd, Recording, require_finite
 
 class Precomputed(FrontEnd):
     """Reads each recording's features from a .npy file."""
+
+    implies: ClassVar = {"augment.copies": 0}
 
     @classmethod
     def check(cls, settings: FeatureSettings) -> None:

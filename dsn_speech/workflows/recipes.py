@@ -20,6 +20,7 @@ from dsn_speech.core.settings import (
 )
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.text import EncodingError, read_text
+from dsn_speech.frontends.kinds import implied_by_kind
 from dsn_speech.workflows.bundled import bundled_paths
 from dsn_speech.workflows.options import Place, as_path
 from dsn_speech.workflows.recipe_checks import Keys, checked_recipe
@@ -88,6 +89,7 @@ def build_recipe(
 ) -> Recipe:
     """From a recipe's tables. Errors name a line of `text`, which was read from `path`."""
     changes = flattened(overrides)
+    changes = flattened(implied_by_kind(changes.get(("features", "kind")))) | changes
     try:
         values = _overridden(_tidy(values), changes)
     except (AttributeError, TypeError):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from support import SMALL_VALUES, phone_corpus, sentence, write_audio, write_labels
 
-from dsn_speech import DsnError, extract_features, train
+from dsn_speech import DsnError, extract_features, run, save_features, train
+from dsn_speech.workflows.recipes import load_recipe
 
 
 @pytest.mark.parametrize("layout", ["speakers", "one long recording"])
@@ -40,3 +41,13 @@ def test_what_is_too_small_to_split_still_gives_its_features(tmp_path):
         assert len(arrays.sequences()[0]) == count
     with pytest.raises(DsnError, match="no split 'train'"):
         arrays.sequences("train")
+
+
+def test_own_features_replace_a_recipes_audio_and_its_copies(tmp_path):
+    save_features(phone_corpus(tmp_path / "corpus"), tmp_path / "own")
+    overrides = SMALL_VALUES | {"features.kind": "npy"}
+    assert load_recipe("librispeech").augment.copies > 0
+    result = run("librispeech", tmp_path / "own", tmp_path / "run", overrides=overrides)
+    assert load_recipe(result.folder / "recipe.toml").augment.copies == 0
+    with pytest.raises(DsnError, match="augmentation needs audio"):
+        run("librispeech", tmp_path / "own", overrides=overrides | {"augment.copies": 1})
