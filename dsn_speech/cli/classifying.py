@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsn_speech.cli import options as o
-from dsn_speech.cli.printing import in_options, messages
+from dsn_speech.cli.printing import in_options, messages, warn
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.terminal import aligned_columns, printable
 
@@ -148,6 +148,8 @@ def _print_as_they_come(results: Iterable["Labelled | DsnError"], writing: "Outp
         if isinstance(result, DsnError):
             any_failed = True
             continue
+        for path in result.written:
+            warn(f"wrote {path}")
         if writing.out:
             continue
         said = replace(result.prediction, notes=tuple(map(in_options, result.prediction.notes)))

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.errors import DsnError
 
 _CPU_CHUNK_VALUES = 1 << 21
 
@@ -90,8 +90,9 @@ def _peers() -> Iterator[None]:
 
 
 def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
+    device = str(device)  # A torch.device will do.
     if device not in ("auto", "cpu", "cuda"):
-        raise DsnError(f"unknown device {device!r}. {suggest(device, ['auto', 'cpu', 'cuda'])}")
+        raise DsnError(f"unknown device {device!r}. Choose from: auto, cpu, cuda.")
     place = torch.device("cpu")
     if device != "cpu":
         gpu, fault = _usable_gpu()

@@ -16,6 +16,7 @@ from dsn_speech.corpora.pairing import unread_cause
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.readers.labelled import read_labelled
 from dsn_speech.corpora.readers.layouts import ALL_LAYOUTS, LAYOUTS_IN_WORDS, Layouts, NoLabelsError
+from dsn_speech.corpora.readers.timit import NotTimitError
 from dsn_speech.corpora.recordings import bare, distinct
 from dsn_speech.corpora.transcripts import with_transcripts_refused
 from dsn_speech.formats.ours import is_ours
@@ -68,6 +69,8 @@ def read_recordings(place: Path, settings: CorpusSettings, medium: Medium) -> Co
         return _with_audio_noted(with_transcripts_refused(corpus))
     try:
         return read_corpus(place, settings, medium)
+    except NotTimitError:  # A TIMIT recipe may be given for its front end alone.
+        return read_recordings(place, replace(settings, layout="auto"), medium)
     except NoLabelsError:
         files = CorpusFiles.below(place, settings, medium)
         return _with_unread_counted(_with_audio_noted(_unlabelled(files)), files)

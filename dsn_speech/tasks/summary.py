@@ -52,7 +52,7 @@ class Metrics:
         return "; ".join(filter(None, parts))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Summary(Metrics):
     """The metrics, and what a reader needs to trust them.
 
@@ -70,3 +70,7 @@ class Summary(Metrics):
     unseen_labels: dict[str, int]
     calibration: dict[str, Any] | None = None
     boundaries: dict[str, float] | None = None
+
+    def __repr__(self) -> str:
+        errors = ", ".join(f"{name} {error:.2f}%" for name, error in self.metrics.items())
+        return f"<Scores on {self.set}: {errors}>"

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 
 from dsn_speech.core.errors import DsnError, suggest
@@ -26,7 +25,12 @@ from dsn_speech.model.file import validated
 from dsn_speech.workflows import run_folder
 from dsn_speech.workflows.comparison import BenchmarkResult, FinishedRun, compare_runs
 from dsn_speech.workflows.experiment import Experiment
-from dsn_speech.workflows.options import Place, corpus_settings, optional_path
+from dsn_speech.workflows.options import (
+    Place,
+    corpus_settings,
+    optional_path,
+    with_keywords_checked,
+)
 from dsn_speech.workflows.peak_memory import PeakMemory
 from dsn_speech.workflows.progress_bar import reporter
 from dsn_speech.workflows.recipes import (
@@ -51,6 +55,7 @@ _CORPUS = ".corpus"
 _MOST_SEEDS = 100
 
 
+@with_keywords_checked
 def benchmark(
     recipe: Place,
     data: Place | None = None,
@@ -79,7 +84,7 @@ def benchmark(
         tier, map, empty, pattern, channel, encoding: As for `check`.
         overwrite: Train every model again, and replace other results that are in `out`.
     """
-    if not isinstance(seeds, Integral) or not 1 <= seeds <= _MOST_SEEDS:
+    if not 1 <= seeds <= _MOST_SEEDS:
         raise DsnError(f"`seeds` is {seeds!r}. Give a number of runs from 1 to {_MOST_SEEDS}.")
     options = corpus_settings(
         tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import Progress
 from dsn_speech.core.terminal import Cells
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
@@ -11,7 +12,8 @@ from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.corpora.survey import Contents, contents_by_split, look_alikes
 from dsn_speech.formats import audio
 from dsn_speech.workflows.display import Displayed
-from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
+from dsn_speech.workflows.progress_bar import reporter
 
 _RARE = 5
 
@@ -90,6 +92,7 @@ class CorpusCheck(Displayed, Contents):
         return lines + [f"note: {note}" for note in self.notes]
 
 
+@with_keywords_checked
 def check(
     data: Place,
     *,
@@ -99,6 +102,7 @@ def check(
     pattern: str = "",
     channel: int | None = None,
     encoding: str = "",
+    progress: bool | Progress = True,
 ) -> CorpusCheck:
     """Read a corpus as training would, decode all its audio, and describe it.
 
@@ -111,11 +115,13 @@ def check(
         pattern: Clips' file names, such as "{label}_{speaker}_*".
         channel: The only channel to read, counting from 1. By default, all are mixed.
         encoding: That of text files that are not UTF-8 or UTF-16, such as "cp1252".
+        progress: Whether to show a bar in a terminal.
     """
     settings = corpus_settings(
         tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
     )
-    whole = _with_audio_decoded(read_corpus(as_path(data, "data"), settings))
+    with reporter(progress) as report:
+        whole = _with_audio_decoded(read_corpus(as_path(data, "data"), settings), report)
     prepared = whole
     if not whole.findings.problems:
         try:
@@ -140,11 +146,14 @@ def check(
     )
 
 
-def _with_audio_decoded(corpus: Corpus) -> Corpus:
+def _with_audio_decoded(corpus: Corpus, progress: Progress) -> Corpus:
     log = Log()
     already_named = {problem.path for problem in corpus.findings.problems}
-    for source in dict.fromkeys(u.source.whole for u in corpus.utterances):
+    sources = dict.fromkeys(u.source.whole for u in corpus.utterances)
+    progress.begin("decoding", len(sources))
+    for source in sources:
         if source.path not in already_named:
             with log.checking():
                 audio.summarise(source)
+        progress.step()
     return corpus.logged(log)

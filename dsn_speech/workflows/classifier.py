@@ -17,7 +17,13 @@ from dsn_speech.model.model import Model
 from dsn_speech.tasks.phones.english import ipa_labels
 from dsn_speech.tasks.registry import TASKS, load_model
 from dsn_speech.tasks.task import PredictOptions
-from dsn_speech.workflows.options import Place, as_path, channel_index, model_place
+from dsn_speech.workflows.options import (
+    Place,
+    as_path,
+    channel_index,
+    model_place,
+    with_keywords_checked,
+)
 
 Audio = str | os.PathLike[str] | np.ndarray
 
@@ -29,13 +35,18 @@ def load(path: Place | None = None, *, device: str = "auto") -> "Classifier":
         path: A model file or a run folder. By default, the ready English phone model.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
     """
-    return Classifier(load_model(model_place(path, "model")), choose_runtime(device, "float32"))
+    return Classifier(load_model(model_place(path, "path")), choose_runtime(device, "float32"))
 
 
 def classifier_for(
     model: "Classifier | Place | None", device: str, *, ipa: bool = False
 ) -> "Classifier":
     """What the `model` argument of a public function stands for."""
+    if not isinstance(model, Classifier | str | os.PathLike | None):
+        raise DsnError(
+            f"`model` is of type {type(model).__name__}. Give a path, or a Classifier such as a "
+            "run's .model."
+        )
     classifier = model if isinstance(model, Classifier) else load(model, device=device)
     return classifier.in_ipa() if ipa else classifier
 
@@ -74,6 +85,7 @@ class Classifier:
         """The same English model, answering in IPA."""
         return Classifier(self.trained, self._runtime, ipa_labels(self.trained.labels))
 
+    @with_keywords_checked
     def classify(
         self,
         audio: Audio,
@@ -94,6 +106,7 @@ class Classifier:
         recording = self._analyse(_as_source(audio, rate, channel))
         return self._task.predict(self._model, [recording], options, self._runtime)[0]
 
+    @with_keywords_checked
     def classify_files(
         self,
         paths: Iterable[Place],
@@ -114,12 +127,14 @@ class Classifier:
             del batch[:], recordings  # They hold the features, which are large for a long file.
             yield from results
 
+    @with_keywords_checked
     def features(
         self, audio: Audio, rate: int | None = None, *, channel: int | None = None
     ) -> np.ndarray:
         """(frames, values), as the model's front end computes them."""
         return self._analyse(_as_source(audio, rate, channel)).features.numpy()
 
+    @with_keywords_checked
     def posteriors(
         self, audio: Audio, rate: int | None = None, *, channel: int | None = None
     ) -> np.ndarray:
@@ -127,6 +142,7 @@ class Classifier:
         recording = self._analyse(_as_source(audio, rate, channel))
         return next(self._model.posteriors([recording.features], self._runtime))
 
+    @with_keywords_checked
     def align(
         self,
         audio: Audio,
@@ -145,6 +161,11 @@ class Classifier:
         """
         if isinstance(phones, int):
             raise DsnError("the phones come before the rate. Call align(audio, phones, rate).")
+        if not isinstance(phones, Iterable):
+            raise DsnError(
+                "`phones` is neither text nor a list. Give a prediction's segments, or give a "
+                "label file to dsn_speech.align."
+            )
         given: list[Any] = phones.split() if isinstance(phones, str) else list(phones)
         recording = self._analyse(_as_source(audio, rate, channel))
         return self._task.align(self._model, recording, given, self._runtime, pauses=pauses)
@@ -158,6 +179,8 @@ class Classifier:
 def _as_source(audio: Audio, rate: int | None, channel: int | None) -> Source | Waveform:
     if isinstance(audio, str | os.PathLike):
         return Source(as_path(audio, "audio"), channel=channel_index(channel))
+    if isinstance(audio, list | tuple) and audio and isinstance(audio[0], str | os.PathLike):
+        raise DsnError("this takes one recording. For several files, call classify_files.")
     if rate is None or np.ndim(rate):
         raise DsnError("an array of samples needs its sample rate after it. Pass rate=16000, say.")
     return Waveform(np.asarray(audio), int(rate), channel_index(channel))

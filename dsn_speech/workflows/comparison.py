@@ -131,7 +131,12 @@ class BenchmarkResult(Displayed):
     def table(self) -> Cells:
         metrics = [METRICS[metric] for metric in self.rows[0].metrics]
         header = ["Model", *metrics, "Training s", "Peak MB", "Parameters", "Against DBN"]
-        return [header, *map(_cells, self.rows)]
+        table = [header, *map(_cells, self.rows)]
+        return table if self._has_differences else [cells[:-1] for cells in table]
+
+    @property
+    def _has_differences(self) -> bool:
+        return any(row.difference_from_dbn is not None for row in self.rows)
 
     def lines_below(self) -> list[str]:
         return [self.caption()]
@@ -146,10 +151,12 @@ class BenchmarkResult(Displayed):
                 "Every model, baselines included, is stacked on the frozen DSN blocks of the "
                 "recipe's base, whose training is not in the times."
             )
-        sentences.append(
-            f"The last column is the difference in {METRICS[row.headline].lower()}, with a 95% "
-            "interval by paired bootstrap over speakers (over utterances if there are under three)."
-        )
+        if self._has_differences:
+            sentences.append(
+                f"The last column is the difference in {METRICS[row.headline].lower()}, with a "
+                "95% interval by paired bootstrap over speakers (over utterances if there are "
+                "under three)."
+            )
         return " ".join(sentences)
 
     def csv(self) -> str:

@@ -1,6 +1,6 @@
 """scikit-learn estimators for any feature matrix, or list of sequences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +59,10 @@ class _StackClassifier(ClassifierMixin, BaseEstimator):
             for key, value in self.get_params().items()
             if value is not None and key not in ("random_state", "device", "options")
         }
-        values = {k: np.asarray(v).tolist() for k, v in given.items()} | (self.options or {})
+        if not isinstance(self.options, Mapping | None):
+            raise DsnError('`options` is not a dict. Give one such as {"dropout": 0.1}.')
+        options = {key.removeprefix("model."): own for key, own in (self.options or {}).items()}
+        values = {k: np.asarray(v).tolist() for k, v in given.items()} | options
         settings = build_recipe({"model": values}).model
         if "epochs" not in values:
             epochs = max(4 * settings.minibatch.epochs[-1], _FEWEST_ROWS_SEEN / count)
@@ -131,7 +134,7 @@ def _joined(sequences: Any, lengths: Sequence[int] | None) -> tuple[np.ndarray, 
         if np.shape(sequence)[1:] != (width,) or not len(sequence):
             raise DsnError(
                 f"sequence {number} has shape {np.shape(sequence)}. Give each as "
-                f"(frames, {width}), like the first, with at least one frame."
+                "(frames, values), with the same number of values and at least one frame."
             )
     return np.concatenate(list(sequences)), [len(sequence) for sequence in sequences]
 

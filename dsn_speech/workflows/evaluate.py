@@ -7,11 +7,12 @@ from dsn_speech.core.runtime import choose_runtime
 from dsn_speech.tasks.registry import TASKS
 from dsn_speech.tasks.task import EvaluationRequest
 from dsn_speech.workflows.classifier import Classifier, classifier_for
-from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
 from dsn_speech.workflows.progress_bar import reporter
 from dsn_speech.workflows.results import Evaluation
 
 
+@with_keywords_checked
 def evaluate(
     data: Place,
     model: Classifier | Place | None = None,

@@ -117,6 +117,7 @@ class Experiment:
         dev = self.training.score(model, "dev")
         self.progress.step()
         test = self.training.score(model, "test")
+        self.progress.step()
         record = RunRecord(
             **vars(test.summary()),
             preset=model.preset,

@@ -26,7 +26,7 @@ from dsn_speech.formats.text import name_key, read_text
 from dsn_speech.frontends.feature_set import compute_features
 from dsn_speech.frontends.kinds import design_front_end
 from dsn_speech.workflows.features import feature_arrays, recipe_for_features
-from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
 from dsn_speech.workflows.progress_bar import reporter
 from dsn_speech.workflows.recipes import Overrides
 
@@ -42,6 +42,7 @@ class SavedFeatures:
     values: int
 
 
+@with_keywords_checked
 def save_features(
     path: Place,
     out: Place,

@@ -15,7 +15,7 @@ from dsn_speech.frontends.feature_set import compute_features
 from dsn_speech.tasks.dataset import front_end_for, with_recipes_splits
 from dsn_speech.tasks.registry import load_model
 from dsn_speech.tasks.targets import labelled_frames
-from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
 from dsn_speech.workflows.progress_bar import reporter
 from dsn_speech.workflows.recipes import Overrides, build_recipe, load_recipe, with_corpus_options
 
@@ -46,7 +46,9 @@ class FeatureArrays:
         """X and T as lists, with an array for each utterance of `split`, or of all."""
         if split is not None and split not in self.splits:
             cure = (
-                suggest(split, set(self.splits) - {""}) if any(self.splits) else "There are none."
+                suggest(split, set(self.splits.tolist()) - {""})
+                if any(self.splits)
+                else "There are none."
             )
             raise DsnError(f"there is no split {split!r}. {cure}")
         ends = self.lengths.cumsum()
@@ -58,6 +60,7 @@ class FeatureArrays:
         return [self.X[part] for part in parts], [self.T[part] for part in parts]
 
 
+@with_keywords_checked
 def extract_features(
     path: Place,
     recipe: Place | None = None,

@@ -1,9 +1,13 @@
 """The arguments that several public functions share, checked and turned into settings."""
 
 import os
-from numbers import Integral
+from collections.abc import Callable
+from functools import wraps
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from dsn_speech.core.errors import DsnError
@@ -12,10 +16,33 @@ from dsn_speech.core.settings import CorpusSettings
 Place = str | os.PathLike[str]
 
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+_ANNOTATIONS: dict[object, tuple[Any, str]] = {
+    bool: (Integral | np.bool_, "True or False"),
+    int: (Integral, "a whole number"),
+    int | None: (Integral | None, "a whole number"),
+    float | None: (Real | None, "a number"),
+}
+
+
+def with_keywords_checked(function: Function) -> Function:
+    """Refuses text for a flag or a number. To Python, overwrite="no" would be true."""
+
+    @wraps(function)
+    def checking(*arguments: Any, **keywords: Any) -> Any:
+        for name, value in keywords.items():
+            kind, wanted = _ANNOTATIONS.get(function.__annotations__.get(name), (object, ""))
+            if not isinstance(value, kind):
+                raise DsnError(f"`{name}` is {value!r}. Give {wanted}.")
+        return function(*arguments, **keywords)
+
+    return cast(Function, checking)
+
+
 def as_path(place: Place, name: str) -> Path:
     """`name` is the argument's. In text, a leading ~ is the home folder."""
     if not isinstance(place, str | os.PathLike):
-        raise DsnError(f"`{name}` is a {type(place).__name__}. Give a path.")
+        raise DsnError(f"`{name}` is of type {type(place).__name__}. Give a path.")
     return Path(os.path.expanduser(place) if isinstance(place, str) else place)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
@@ -32,7 +59,7 @@ def model_place(model: Place | None, name: str) -> str | Path | None:
 
 def channel_index(channel: int | None) -> int | None:
     """Users count channels from 1, and a `Source` from 0."""
-    if channel is not None and (not isinstance(channel, Integral) or channel < 1):
+    if channel is not None and channel < 1:
         raise DsnError(f"`channel` is {channel!r}. Count channels from 1.")
     return None if channel is None else channel - 1
 

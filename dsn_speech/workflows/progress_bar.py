@@ -25,7 +25,8 @@ class ProgressBar(Messages):
         from rich import progress as rich
         from rich.console import Console
 
-        console = Console(stderr=True, force_jupyter=False)
+        # Jupyter asks for colour, which rich would take to mean a terminal.
+        console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
         self._bar = rich.Progress(
             rich.TextColumn("{task.description}", markup=False),
             rich.BarColumn(),

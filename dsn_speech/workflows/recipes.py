@@ -59,6 +59,12 @@ def load_recipe(name: Place, overrides: Overrides | None = None) -> Recipe:
     """A bundled recipe or a TOML file."""
     bundled = bundled_paths()
     path = bundled.get(str(name).lower()) or as_path(name, "recipe")
+    if path.is_dir():
+        raise DsnError(
+            "is a folder, where a recipe belongs. Give a bundled name or a TOML file, such as a "
+            "run's recipe.toml.",
+            path,
+        )
     if not path.is_file():
         cure = suggest(str(name), bundled)
         raise DsnError(f"is neither a file nor a bundled recipe. {cure}", str(name))

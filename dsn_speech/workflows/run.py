@@ -15,7 +15,12 @@ from dsn_speech.training.growth import Growth
 from dsn_speech.workflows import run_folder
 from dsn_speech.workflows.classifier import Classifier
 from dsn_speech.workflows.experiment import Experiment
-from dsn_speech.workflows.options import Place, corpus_settings, optional_path
+from dsn_speech.workflows.options import (
+    Place,
+    corpus_settings,
+    optional_path,
+    with_keywords_checked,
+)
 from dsn_speech.workflows.progress_bar import reporter
 from dsn_speech.workflows.recipes import (
     Overrides,
@@ -28,6 +33,7 @@ from dsn_speech.workflows.report.page import report_details, run_report
 from dsn_speech.workflows.results import RunRecord, RunResult
 
 
+@with_keywords_checked
 def run(
     recipe: Place,
     data: Place | None = None,

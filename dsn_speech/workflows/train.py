@@ -10,12 +10,13 @@ from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.frontends.kinds import medium_for
 from dsn_speech.tasks.registry import TASKS
 from dsn_speech.tasks.sizing import labelled_minutes
-from dsn_speech.workflows.options import Place, as_path, corpus_settings
+from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
 from dsn_speech.workflows.recipes import Overrides, build_recipe, flattened
 from dsn_speech.workflows.results import RunResult
 from dsn_speech.workflows.run import run_recipe
 
 
+@with_keywords_checked
 def train(
     data: Place,
     out: Place | None = None,

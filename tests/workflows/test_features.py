@@ -51,3 +51,8 @@ def test_own_features_replace_a_recipes_audio_and_its_copies(tmp_path):
     assert load_recipe(result.folder / "recipe.toml").augment.copies == 0
     with pytest.raises(DsnError, match="augmentation needs audio"):
         run("librispeech", tmp_path / "own", overrides=overrides | {"augment.copies": 1})
+
+
+def test_a_timit_recipe_lends_its_front_end_to_another_corpus(tmp_path):
+    arrays = extract_features(phone_corpus(tmp_path), recipe="timit-paper", splice=True)
+    assert arrays.X.shape == (len(arrays.T), 11 * 39)

@@ -57,13 +57,15 @@ def test_the_command_and_the_function_write_the_same_model(cli, phones, tmp_path
         ).read_bytes()
 
 
-def test_progress_goes_to_standard_error_unless_it_is_off(phones, tmp_path, capsys):
+def test_progress_goes_to_standard_error_unless_it_is_off(phones, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # As Jupyter does.
     for shown in (True, False):
         dsn_speech.run(
             "demo", phones.corpus, tmp_path / str(shown), overrides=SMALL_VALUES, progress=shown
         )
         out, err = capsys.readouterr()
         assert (out, "block 1" in err, bool(err)) == ("", shown, shown)
+        assert "\x1b" not in err
 
 
 def test_rows_load_into_pandas(phones, tmp_path):
@@ -134,7 +136,18 @@ def test_align_takes_a_label_file(phones):
     [
         (lambda run: dsn_speech.train(run.corpus, run.folder), "pass `overwrite=True`"),
         (lambda run: dsn_speech.train(run.corpus, run.corpus / "x"), "Give `out` a place"),
-        (lambda run: dsn_speech.train(run.corpus, base=run.result.model), "`base` is a Classifier"),
+        (
+            lambda run: dsn_speech.train(run.corpus, base=run.result.model),
+            "`base` is of type Classifier",
+        ),
+        (lambda run: dsn_speech.train(run.corpus, run.folder, overwrite="no"), "True or False"),
+        (lambda run: dsn_speech.classify(run.corpus, top="3"), "`top` is '3'. Give a whole"),
+        (lambda run: dsn_speech.classify(run.result.model, "a.wav"), "`audio` is of type"),
+        (lambda run: dsn_speech.classify(np.zeros(99), 16000), "For an array"),
+        (lambda run: dsn_speech.evaluate(run.corpus, run.result), "such as a run's .model"),
+        (lambda run: dsn_speech.run(run.corpus, "demo"), "is a folder, where a recipe belongs"),
+        (lambda run: run.result.model.classify(["a.wav"]), "call classify_files"),
+        (lambda run: run.result.model.align("a.wav", run.corpus / "a.phn"), "neither text nor"),
         (lambda run: dsn_speech.run("timit"), "with `data`"),
         (lambda run: dsn_speech.run("demo", overrides={"width": 3}), "`overrides`: unknown key"),
         (lambda run: dsn_speech.run("demo", device="gpu"), "unknown device"),
@@ -142,7 +155,10 @@ def test_align_takes_a_label_file(phones):
         (lambda run: dsn_speech.check(run.corpus, channel=0), "Count channels from 1"),
         (lambda run: dsn_speech.check(run.corpus, encoding="klingon"), "is not known"),
         (lambda run: dsn_speech.evaluate(run.corpus, split="valid"), "unknown `split`"),
-        (lambda run: dsn_speech.evaluate(run.result.model, run.corpus), "`data` is a Classifier"),
+        (
+            lambda run: dsn_speech.evaluate(run.result.model, run.corpus),
+            "`data` is of type Classifier",
+        ),
         (lambda run: dsn_speech.benchmark("demo", seeds=0), "`seeds` is 0"),
         (lambda run: dsn_speech.classify(run.corpus, format="praat"), "unknown `format`"),
         (lambda run: run.result.model.classify(np.zeros(99), 16000, find=True), "`find` and"),

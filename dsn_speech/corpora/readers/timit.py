@@ -30,6 +30,10 @@ _STANDARD = {"train": (462, 3696, None), "dev": (50, 400, 15057), "test": (24, 1
 _NAME = re.compile(r"(?:dr[1-8]-)?([fm][a-z]{3}[0-9])/(s[aix][0-9]+)")
 
 
+class NotTimitError(DsnError):
+    """The settings ask for TIMIT, and the corpus is another."""
+
+
 def _speaker_and_sentence(path: Path) -> tuple[str, str] | None:
     match = _NAME.fullmatch(f"{path.absolute().parent.name}/{bare(path).name}".lower())
     return (match[1], match[2]) if match else None
@@ -79,7 +83,7 @@ def _select(pairs: dict[Path, Path], root: Path, log: Log) -> dict[Path, Path]:
         elif chosen.setdefault(name, path) != path:
             log.count("second copies were skipped", str(path))
     if not chosen:
-        raise DsnError(
+        raise NotTimitError(
             "holds no TIMIT sentences, such as TRAIN/DR1/FCJF0/SX37.WAV with SX37.PHN. "
             "Give the folder above TRAIN and TEST.",
             root,

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
@@ -17,7 +19,13 @@ from dsn_speech.workflows.display import Displayed
 from dsn_speech.workflows.labelling.destinations import OutputOptions
 from dsn_speech.workflows.labelling.jobs import align_file, classify_recordings
 from dsn_speech.workflows.labelling.writing import Labelled
-from dsn_speech.workflows.options import Place, as_path, corpus_settings, optional_path
+from dsn_speech.workflows.options import (
+    Place,
+    as_path,
+    corpus_settings,
+    optional_path,
+    with_keywords_checked,
+)
 from dsn_speech.workflows.progress_bar import reporter
 
 _ROWS_SHOWN = 60
@@ -66,6 +74,7 @@ class Labelling(Displayed):
         return [f"and {more} more rows", *errors] if more > 0 else errors
 
 
+@with_keywords_checked
 def classify(
     audio: Place | Iterable[Place],
     model: Classifier | Place | None = None,
@@ -104,10 +113,13 @@ def classify(
         overwrite: Replace earlier predictions, but never labels that were edited.
         progress: Whether to report on standard error.
     """
-    places = [audio] if isinstance(audio, str | os.PathLike) else audio
+    if isinstance(audio, np.ndarray) and audio.dtype.kind in "fiu":
+        raise DsnError("this takes files. For an array, call load().classify(samples, rate).")
+    is_several = isinstance(audio, Iterable) and not isinstance(audio, str)
+    places = [as_path(place, "audio") for place in cast(Any, audio if is_several else [audio])]
     writing = OutputOptions(
         out=optional_path(out, "out"),
-        format=format.lower(),
+        format=str(format).lower(),
         top=top,
         fill=fill,
         plot=optional_path(plot, "plot"),
@@ -117,7 +129,7 @@ def classify(
     with reporter(progress) as report:
         results = classify_recordings(
             classifier_for(model, device, ipa=ipa),
-            [as_path(place, "audio") for place in places],
+            places,
             corpus_settings(tier=tier, channel=channel, encoding=encoding),
             PredictOptions(threshold, find, top),
             writing,
@@ -126,6 +138,7 @@ def classify(
         return Labelling.of(results, top)
 
 
+@with_keywords_checked
 def align(
     audio: Place,
     phones: Place,
@@ -153,7 +166,7 @@ def align(
         raise DsnError("`phones` is neither text nor a path. For a list, use `Classifier.align`.")
     writing = OutputOptions(
         out=optional_path(out, "out"),
-        format=format.lower(),
+        format=str(format).lower(),
         plot=optional_path(plot, "plot"),
         overwrite=overwrite,
     )

@@ -78,5 +78,3 @@ def _report(result: Labelled | DsnError, progress: Progress) -> None:
         return
     for note in result.prediction.notes:
         progress.say(f"note: {result.prediction.file}: {note}")
-    for path in result.written:
-        progress.say(f"wrote {path}")
