@@ -47,6 +47,9 @@ class FeatureCache:
     def has(self, key: str) -> bool:
         return os.path.exists(f"{self._folder}/{key}.npy")  # noqa: PTH110 (Path is three times slower)
 
+    def load(self, key: str) -> np.ndarray | None:
+        return _load(self._folder / f"{key}.npy")
+
     def get(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """The stored features, or else those that `compute` gives, which are then stored."""
         path = self._folder / f"{key}.npy"

@@ -1,6 +1,6 @@
 """The features of a set of utterances and their perturbed copies, end to end in one mapped file."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
@@ -118,11 +118,17 @@ def _frames_of_examples(
     def features_of(piece: _Piece) -> np.ndarray:
         return stored.get(piece.key, piece.compute) if front_end.fingerprint else piece.compute()
 
+    def computed(missing: Sequence[_Piece]) -> Generator[np.ndarray, None, None]:
+        # Always in the pool, since the number of threads changes the last bits of a feature.
+        with closing(ahead(features_of, missing, lambda piece: piece.seconds)) as futures:
+            yield from (future.result() for future in futures)
+
     cached = {piece.key for piece in pieces if stored.has(piece.key)}
-    missing = [piece for piece in pieces if piece.key not in cached]
-    with closing(ahead(features_of, missing, lambda piece: piece.seconds)) as futures:
+    with closing(computed([piece for piece in pieces if piece.key not in cached])) as fresh:
         for piece in pieces:
-            features = features_of(piece) if piece.key in cached else next(futures).result()
+            features = stored.load(piece.key) if piece.key in cached else next(fresh)
+            if features is None:  # Its file was damaged, or another job has deleted it.
+                (features,) = computed([piece])
             for example in piece.examples:
                 yield example, _own_frames(example, features, front_end.hop)
             progress.step()
