@@ -37,10 +37,11 @@ def read(root, **settings):
     return read_corpus(root, CorpusSettings(**settings))
 
 
-def prepared(root, **settings):
-    corpus = read(root, **settings)
+def prepared(root, settings=None, **values):
+    settings = settings or CorpusSettings(**values)
+    corpus = read_corpus(root, settings)
     corpus.raise_first_problem()
-    return corpus.with_splits(CorpusSettings(**settings), guard=1.0)
+    return corpus.with_splits(settings, guard=1.0)
 
 
 def write_grid(path, tiers, end, start=0):

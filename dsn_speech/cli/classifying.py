@@ -80,7 +80,6 @@ def classify(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Label recordings: timed phones, a class for each clip, or keywords."""
-    from dsn_speech.tasks.task import PredictOptions
     from dsn_speech.workflows.classifier import classifier_for
     from dsn_speech.workflows.labelling.destinations import OutputOptions
     from dsn_speech.workflows.labelling.jobs import classify_recordings
@@ -91,9 +90,10 @@ def classify(
         classifier_for(model, device.value, ipa=ipa),
         audio,
         corpus_settings(tier=tier, channel=channel, encoding=encoding),
-        PredictOptions(threshold, find, top),
         writing,
         messages(),
+        threshold=threshold,
+        find=find,
     )
     _print_as_they_come(results, writing)
 

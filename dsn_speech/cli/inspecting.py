@@ -39,12 +39,7 @@ def evaluate(
         data,
         model,
         split=split.value if split else None,
-        tier=tier,
-        map=label_map,
-        empty=empty.value,
-        pattern=pattern,
-        channel=channel,
-        encoding=encoding,
+        **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
         device=device.value,
         progress=bar(),
     )
@@ -67,12 +62,7 @@ def check(
     """List a corpus's problems and contents, without training."""
     result = dsn_speech.check(
         data,
-        tier=tier,
-        map=label_map,
-        empty=empty.value,
-        pattern=pattern,
-        channel=channel,
-        encoding=encoding,
+        **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
     )
     if as_json:
         show_json(result.as_dict())
@@ -112,12 +102,7 @@ def features(
         recipe,
         overrides=o.parse_overrides(overrides),
         splice=splice,
-        tier=tier,
-        map=label_map,
-        empty=empty.value,
-        pattern=pattern,
-        channel=channel,
-        encoding=encoding,
+        **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
         overwrite=overwrite,
         progress=bar(),
     )

@@ -79,6 +79,20 @@ Encoding = Annotated[
 ]
 
 
+def corpus_arguments(
+    tier: str, label_map: Path | None, empty: Gaps, pattern: str, channel: int | None, encoding: str
+) -> dict[str, Any]:
+    """The options for reading a corpus, as the public functions take them."""
+    return {
+        "tier": tier,
+        "map": label_map,
+        "empty": empty.value,
+        "pattern": pattern,
+        "channel": channel,
+        "encoding": encoding,
+    }
+
+
 def parse_overrides(texts: list[str] | None) -> dict[str, Any]:
     """The values of --set, by key. One that is not TOML is text."""
     overrides: dict[str, Any] = {}

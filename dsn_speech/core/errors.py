@@ -21,6 +21,10 @@ class DsnError(ValueError):
         return f"{place}: {self.message}"
 
 
+def unreadable(error: OSError) -> DsnError:
+    return DsnError(f"{error.strerror}. Make it readable.", error.filename)
+
+
 def require(condition: bool, otherwise: str) -> None:
     """For the parts of a stored file. Whoever opened it names the file and the cure."""
     if not condition:

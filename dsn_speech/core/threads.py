@@ -16,8 +16,8 @@ _ITEMS_AHEAD = 256
 
 def ahead(
     work: Callable[[Item], Result], items: Iterable[Item], seconds: Callable[[Item], float]
-) -> Generator["Future[Result]", None, None]:
-    """A future for each item, in order. Only so many `seconds` of audio wait in memory."""
+) -> Generator[Result, None, None]:
+    """Each item's result, in order. Only so many `seconds` of audio wait in memory."""
     cores = torch.get_num_threads()
     pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
     futures: deque[Future[Result]] = deque()
@@ -27,11 +27,11 @@ def ahead(
             size = seconds(item)
             while futures and (len(futures) >= _ITEMS_AHEAD or size + sum(sizes) > _SECONDS_AHEAD):
                 sizes.popleft()
-                yield futures.popleft()
+                yield futures.popleft().result()
             futures.append(pool.submit(work, item))
             sizes.append(size)
         while futures:
-            yield futures.popleft()
+            yield futures.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

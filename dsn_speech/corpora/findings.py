@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dsn_speech.core.errors import DsnError
+from dsn_speech.core.errors import DsnError, unreadable
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Log:
         except DsnError as error:
             self.problem(error)
         except OSError as error:
-            self.problem(DsnError(f"{error.strerror}. Make it readable.", error.filename))
+            self.problem(unreadable(error))
 
     def findings(self) -> Findings:
         return Findings(tuple(self.problems), tuple(self._notes), tuple(self._counted))

@@ -118,7 +118,7 @@ def read_phone_sequence(
 ) -> tuple[Sequence[str] | Sequence[Segment], list[str]]:
     """Phones typed out, or those of a label file or a text file; and notes for the user."""
     path = Path(given)
-    suffix = Path(given).suffix.lower()
+    suffix = path.suffix.lower()
     if not os.path.isfile(given) and suffix not in LABEL_SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
         return given.split(), []
     if (suffix == ".txt" or suffix not in LABEL_SUFFIXES) and not has_times(path):

@@ -48,19 +48,21 @@ class FeatureCache:
         return os.path.exists(f"{self._folder}/{key}.npy")  # noqa: PTH110 (Path is three times slower)
 
     def load(self, key: str) -> np.ndarray | None:
-        return _load(self._folder / f"{key}.npy")
+        return _load(self._path(key))
 
     def get(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """The stored features, or else those that `compute` gives, which are then stored."""
-        path = self._folder / f"{key}.npy"
-        features = _load(path)
+        features = self.load(key)
         if features is None:
             features = np.ascontiguousarray(compute())
             data = _encoded(features)
             with writing_to_cache(self._folder.parent):
                 if self._make_room(len(data)):
-                    write_bytes(path, data)
+                    write_bytes(self._path(key), data)
         return features
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}.npy"
 
     def _make_room(self, size: int) -> bool:
         with self._lock:

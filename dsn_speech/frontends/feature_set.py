@@ -120,8 +120,7 @@ def _frames_of_examples(
 
     def computed(missing: Sequence[_Piece]) -> Generator[np.ndarray, None, None]:
         # Always in the pool, since the number of threads changes the last bits of a feature.
-        with closing(ahead(features_of, missing, lambda piece: piece.seconds)) as futures:
-            yield from (future.result() for future in futures)
+        return ahead(features_of, missing, lambda piece: piece.seconds)
 
     cached = {piece.key for piece in pieces if stored.has(piece.key)}
     with closing(computed([piece for piece in pieces if piece.key not in cached])) as fresh:

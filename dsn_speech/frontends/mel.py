@@ -224,7 +224,7 @@ def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator
         while len(pending) > most + hop:
             yield pending[:most]
             pending = pending[_FRAMES_AT_ONCE * hop :]
-            done = done + _FRAMES_AT_ONCE
+            done += _FRAMES_AT_ONCE
     needed = size + (max(1, (seen + hop // 2) // hop) - done - 1) * hop
     tail = np.full(max(0, needed - len(pending)), pending[-1] if seen else 0, np.float32)
     yield np.concatenate([pending, tail])[:needed]

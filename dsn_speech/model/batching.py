@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from dsn_speech.core.errors import DsnError
+from dsn_speech.core.errors import DsnError, unreadable
 from dsn_speech.core.records import Source
 from dsn_speech.core.threads import ahead
 from dsn_speech.frontends.front_end import Recording
@@ -20,15 +20,15 @@ def analysed_in_batches(
         except DsnError as error:
             return error
         except OSError as error:
-            return DsnError(f"{error.strerror}. Make it readable.", error.filename)
+            return unreadable(error)
 
     batch: list[Recording | DsnError] = []
     frames = 0
-    for future in ahead(attempt, sources, _rough_seconds):
-        batch.append(future.result())
-        del future  # It holds the features, which are large for a long file.
-        if isinstance(batch[-1], Recording):
-            frames += len(batch[-1].features)
+    for result in ahead(attempt, sources, _rough_seconds):
+        batch.append(result)
+        if isinstance(result, Recording):
+            frames += len(result.features)
+        del result  # It holds the features, which are large for a long file.
         if frames >= 0.9 * BATCH_FRAMES:
             yield batch
             batch = []

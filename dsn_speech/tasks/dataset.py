@@ -17,8 +17,9 @@ from dsn_speech.corpora.survey import headlines
 from dsn_speech.frontends.feature_set import FeatureSet, compute_features
 from dsn_speech.frontends.front_end import FrontEnd
 from dsn_speech.frontends.kinds import design_front_end
-from dsn_speech.model.model import Model
+from dsn_speech.model.model import Decoder, Model
 from dsn_speech.model.provenance import TrainingAudio
+from dsn_speech.networks.dsn import Stack
 from dsn_speech.tasks.task import TrainingRequest
 
 
@@ -78,7 +79,24 @@ class Dataset:
                 )
         return digest.hexdigest()
 
-    def training_audio(self) -> TrainingAudio:
+    def model(
+        self, preset: str, labels: tuple[str, ...], states: int, network: Stack, decoder: Decoder
+    ) -> Model[Decoder]:
+        """A model that was trained on this dataset."""
+        return Model(
+            task=self.corpus.task,
+            preset=preset,
+            labels=labels,
+            states=states,
+            network=network,
+            front_end=self.front_end,
+            decoder=decoder,
+            fold=self.corpus.fold,
+            label_map=self.corpus.mapping,
+            trained_on=self._training_audio(),
+        )
+
+    def _training_audio(self) -> TrainingAudio:
         corpus = self.corpus
         digests: dict[Path, str] = {}
         for features in self.sets.values():

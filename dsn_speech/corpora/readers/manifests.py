@@ -1,6 +1,7 @@
 """Clips that a CSV or TSV table lists."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def read_manifests(files: CorpusFiles) -> Corpus | None:
                 except DsnError as error:
                     raise type(error)(str(error), manifest, row.line) from None
     files.count_unlisted(clips, log)
-    note_unused_tables(files, log)
+    note_unused_tables(files, log, used=manifests)
     layout = f"clips listed in {', '.join(path.name for path in manifests)}"
     return ClipCorpus(
         files.root, layout, tuple(clips), log.findings(), files.medium, frozenset(manifests)
@@ -64,9 +65,9 @@ def manifests_in(files: CorpusFiles) -> list[Path]:
     return [path for path in _tables(files) if has_manifest_header(peek_text(path))]
 
 
-def note_unused_tables(files: CorpusFiles, log: Log) -> None:
+def note_unused_tables(files: CorpusFiles, log: Log, used: Collection[Path] = ()) -> None:
     for path in _tables(files):
-        if not has_manifest_header(peek_text(path)):
+        if path not in used:
             log.note(f"{path} has no path and label columns, so it is not used.")
 
 

@@ -25,7 +25,7 @@ def read_mnist(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
             )
         sets[split] = images.reshape(len(images), -1).astype(np.float32) / 255, digits
     images, digits = sets["train"]
-    cut = -math.ceil(len(sets["train"][1]) * _DEV_SHARE)
+    cut = -math.ceil(len(digits) * _DEV_SHARE)
     return sets | {"train": (images[:cut], digits[:cut]), "dev": (images[cut:], digits[cut:])}
 
 

@@ -43,10 +43,10 @@ def read_timit(files: CorpusFiles) -> Corpus | None:
     layout = files.settings.layout
     if not files.label_files or layout not in ("auto", "timit"):
         return None
+    if layout == "auto" and not _is_timit(files.label_files):
+        return None
     log = Log()
     pairs = distinct_pairs(files, log)
-    if layout == "auto" and not _is_timit(pairs):
-        return None
     utterances = []
     for u in labelled_utterances(_select(pairs, files.root, log), files, "", log):
         with log.checking():

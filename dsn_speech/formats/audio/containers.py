@@ -284,7 +284,7 @@ class _Walker:
         streams = 0
         while _OGG_START.match(self.data, place):
             place = self._ogg_page_end(place)
-            streams = streams + 1
+            streams += 1
         stop = self._next(_OGG_START, place)
         if (end := self._ogg_page_end(self.data.rfind(b"OggS\0", start, stop))) > stop:
             raise cut_short(self.path)

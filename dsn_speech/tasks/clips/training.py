@@ -86,17 +86,7 @@ class ClipTraining:
 
     def finish(self, network: Stack, preset: str) -> Model[ClipDecoder]:
         dataset = self.dataset
-        model = Model(
-            task="clips",
-            preset=preset,
-            labels=self._labels,
-            states=self._states,
-            network=network,
-            front_end=dataset.front_end,
-            decoder=self._uncalibrated,
-            label_map=dataset.corpus.mapping,
-            trained_on=dataset.training_audio(),
-        )
+        model = dataset.model(preset, self._labels, self._states, network, self._uncalibrated)
         dev = dataset.sets["dev"]
         features = []
         numbers = []

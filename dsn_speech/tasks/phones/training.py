@@ -87,20 +87,9 @@ class PhoneTraining:
 
     def finish(self, network: Stack, preset: str) -> Model[PhoneDecoder]:
         dataset = self.dataset
-        model = Model(
-            task="phones",
-            preset=preset,
-            labels=self._labels,
-            states=self._states,
-            network=network,
-            front_end=dataset.front_end,
-            decoder=self._untuned,
-            fold=dataset.corpus.fold,
-            label_map=dataset.corpus.mapping,
-            aligner=self._aligner,
-            trained_on=dataset.training_audio(),
-        )
-        return replace(model, decoder=_tuned_decoder(model, dataset.sets["dev"], dataset.runtime))
+        model = dataset.model(preset, self._labels, self._states, network, self._untuned)
+        decoder = _tuned_decoder(model, dataset.sets["dev"], dataset.runtime)
+        return replace(model, decoder=decoder, aligner=self._aligner)
 
     def score(self, model: Model[PhoneDecoder], split: str) -> Scores:
         dataset = self.dataset

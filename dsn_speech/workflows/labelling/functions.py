@@ -13,7 +13,6 @@ from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import Prediction
 from dsn_speech.core.terminal import Cells
 from dsn_speech.formats.predictions import COLUMNS, rows
-from dsn_speech.tasks.task import PredictOptions
 from dsn_speech.workflows.classifier import Classifier, classifier_for
 from dsn_speech.workflows.display import Displayed
 from dsn_speech.workflows.labelling.destinations import OutputOptions
@@ -131,9 +130,10 @@ def classify(
             classifier_for(model, device, ipa=ipa),
             places,
             corpus_settings(tier=tier, channel=channel, encoding=encoding),
-            PredictOptions(threshold, find, top),
             writing,
             report,
+            threshold=threshold,
+            find=find,
         )
         return Labelling.of(results, top)
 

@@ -22,13 +22,15 @@ def classify_recordings(
     classifier: Classifier,
     places: Sequence[Path],
     reading: CorpusSettings,
-    predicting: PredictOptions,
     writing: OutputOptions,
     progress: Progress,
+    *,
+    threshold: float | None,
+    find: bool,
 ) -> Iterator[Labelled | DsnError]:
     """`places` are recordings, and folders of them."""
     model = classifier.trained
-    TASKS[model.task].check_options(predicting)
+    TASKS[model.task].check_options(PredictOptions(threshold, find, writing.top))
     channel = reading.channel or None
     inputs = find_recordings(places, model.front_end.medium)
     filler = Filler(inputs.names, classifier, reading) if writing.fill else None
@@ -36,7 +38,7 @@ def classify_recordings(
     for note in inputs.notes(set(filler.label_files.values()) if filler else ()):
         progress.say(f"note: {note}")
     predictions = classifier.classify_files(
-        inputs.names, threshold=predicting.threshold, find=predicting.find, channel=channel
+        inputs.names, threshold=threshold, find=find, channel=channel
     )
     for prediction in chain(inputs.faults, predictions):
         result: Labelled | DsnError

@@ -1,19 +1,10 @@
 import numpy as np
 import pytest
-from support import RATE, clip_corpus, shared, write_audio
+from support import RATE, clip_corpus, prepared, shared, write_audio
 
 from dsn_speech import check
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.settings import CorpusSettings
-from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.workflows.recipes import load_recipe
-
-
-def prepared(root, settings=None, **values):
-    settings = settings or CorpusSettings(**values)
-    corpus = read_corpus(root, settings)
-    corpus.raise_first_problem()
-    return corpus.with_splits(settings, 1.0)
 
 
 def noise(path, seconds=0.1):
