@@ -10,11 +10,12 @@ from measuring import best_seconds, data_root
 from scipy.special import expit
 from sklearn.linear_model import Ridge
 
-from dsn_speech.core.model_settings import preset
+from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import QUIET
 from dsn_speech.core.runtime import CPU
 from dsn_speech.corpora.readers.mnist import read_mnist
-from dsn_speech.networks.dsn import FEATURES, Layer, View
+from dsn_speech.networks.block import FEATURES, View
+from dsn_speech.networks.layer import Layer
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.ridge import solve_upper

@@ -11,15 +11,15 @@ import torch
 from measuring import best_seconds
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.model_settings import preset
+from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import QUIET
 from dsn_speech.core.runtime import Runtime, choose_runtime
-from dsn_speech.networks.dsn import FEATURES, View
-from dsn_speech.training.blocks import random_layers
+from dsn_speech.networks.block import FEATURES, View
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
 from dsn_speech.training.ridge import NormalEquations, spaced_rows
+from dsn_speech.training.starts import random_layers
 
 FRAMES = 200_000
 VALUES = 39

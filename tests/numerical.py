@@ -3,9 +3,10 @@
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import QUIET
 from dsn_speech.core.runtime import CPU, Runtime
-from dsn_speech.networks.dsn import FEATURES, View
+from dsn_speech.networks.block import FEATURES, View
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 
@@ -16,6 +17,11 @@ def blobs(count=600, seed=0, lengths=None):
     rows = torch.randn(count, 4, generator=generator)
     targets = (rows[:, 0] * rows[:, 1] > 0).long() + (rows[:, :2].norm(dim=1) > 1.6).long()
     return Frames.of(rows, lengths, targets)
+
+
+def in_turn(**changes):
+    """`tuned` with one-layer blocks that train in turn."""
+    return preset("tuned", **{"passes": "posteriors"} | changes)
 
 
 def plain_job(frames, settings, dtype=torch.float64, n_outputs=3):

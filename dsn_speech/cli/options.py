@@ -103,8 +103,29 @@ def parse_overrides(texts: list[str] | None) -> dict[str, Any]:
                 f"--set {text!r} has no value. Write KEY=VALUE, such as model.width=256."
             )
         overrides.pop(key, None)  # The last one given wins, however the others spell the key.
-        try:
-            overrides[key] = tomllib.loads(f"value = {value}")["value"]
-        except (ValueError, RecursionError):
-            overrides[key] = value
+        overrides[key] = _toml_or_text(value)
     return overrides
+
+
+def parse_sweep(texts: list[str] | None) -> dict[str, list[Any]]:
+    """The values of --sweep, by key. Those given for the same key add up."""
+    sweep: dict[str, list[Any]] = {}
+    for text in texts or ():
+        key, _, values = (part.strip() for part in text.partition("="))
+        if not values:
+            raise DsnError(
+                f"--sweep {text!r} has no values. Write KEY=A,B,C, such as model.width=256,512."
+            )
+        # Only TOML itself knows which commas are inside a list or quotes.
+        parsed = _toml_or_text(f"[{values}]")
+        if not isinstance(parsed, list):
+            parsed = [_toml_or_text(value.strip()) for value in values.split(",") if value.strip()]
+        sweep.setdefault(key, []).extend(parsed)
+    return sweep
+
+
+def _toml_or_text(value: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return value

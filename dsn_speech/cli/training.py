@@ -84,7 +84,7 @@ def run(
 ) -> None:
     """Train and score the model that a recipe describes.
 
-    After an interruption, the same command resumes from the last finished block.
+    After an interruption, the same command resumes.
     """
     with _resumable():
         result = dsn_speech.run(
@@ -105,7 +105,7 @@ def _resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        warn("interrupted. The same command resumes from the last finished block.")
+        warn("interrupted. The same command resumes.")
         raise typer.Exit(130) from None
 
 
@@ -123,11 +123,19 @@ def benchmark(
         str,
         typer.Option(
             metavar="NAMES",
-            help="Some of dsn,tuned,paper,tensor,kernel,dbn,mlp. Default: all.",
+            help="Some of dsn,tuned,paper,tensor,kernel,dbn,mlp,tdnn. "
+            "Default: all, or with --sweep the recipe's own.",
             show_default=False,
         ),
     ] = "",
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Runs of each model.")] = 1,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=A,B,C",
+            help="Try each value of a recipe key, such as model.width=256,512. May be repeated.",
+        ),
+    ] = None,
     overrides: o.Changes = None,
     tier: o.Tier = "",
     label_map: o.LabelMap = None,
@@ -138,21 +146,25 @@ def benchmark(
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Compare DSNs, a DBN and an MLP on the same features."""
-    result = dsn_speech.benchmark(
-        recipe,
-        data,
-        out,
-        models=models,
-        seeds=seeds,
-        overrides=o.parse_overrides(overrides),
-        **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
-        device=device.value,
-        overwrite=overwrite,
-        progress=bar(),
-    )
+    """Compare DSNs, a DBN, an MLP and a TDNN on the same features."""
+    with _resumable():
+        result = dsn_speech.benchmark(
+            recipe,
+            data,
+            out,
+            models=models,
+            seeds=seeds,
+            sweep=o.parse_sweep(sweep),
+            overrides=o.parse_overrides(overrides),
+            **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
+            device=device.value,
+            overwrite=overwrite,
+            progress=bar(),
+        )
     show(result)
     show(f"wrote {result.folder / 'benchmark.json'} and {result.folder / 'report.html'}")
+    if result.swept_keys:
+        show(f"wrote {result.folder / 'sweep.png'} and {result.folder / 'sweep.pdf'}")
 
 
 def recipes(

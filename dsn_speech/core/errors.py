@@ -39,3 +39,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
         name.lower(), names, n=1
     )
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def diverged() -> DsnError:
+    return DsnError("training diverged. Lower model.learning_rate.")

@@ -1,4 +1,4 @@
-"""The keys of a recipe's [model] table, grouped by the code that reads them, and the presets.
+"""The keys of a recipe's [model] table, grouped by the code that reads them.
 
 The defaults are the `tuned` preset. In a recipe the keys stand side by side, with no groups.
 """
@@ -8,25 +8,33 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Annotated, Any, Literal
 
 from dsn_speech.core.constraints import Between, NotEmpty, Settings
-from dsn_speech.core.errors import DsnError, suggest
+from dsn_speech.core.errors import DsnError
 
-Offsets = Annotated[tuple[Annotated[int, Between(-200, 200)], ...], NotEmpty()]
+Offset = Annotated[int, Between(-200, 200)]
+Offsets = Annotated[tuple[Offset, ...], NotEmpty()]
+Spacings = Annotated[tuple[Annotated[int, Between(0, 20)], ...], NotEmpty()]
+Depths = Annotated[tuple[Annotated[int, Between(1, 32)], ...], NotEmpty()]
 Widths = Annotated[tuple[Annotated[int, Between(2, 65536)], ...], NotEmpty()]
 Epochs = Annotated[tuple[Annotated[float, Between(1e-3, 10000)], ...], NotEmpty()]
 Rate = Annotated[float, Between(0, 10)]
 Deviation = Annotated[float, Between(0, 10)]
 
+_METHOD_NAMES = {"shampoo": "Shampoo", "adamw": "AdamW", "fista": "FISTA", "adam": "Adam"}
+
 
 @dataclass(frozen=True)
 class BlockSettings(Settings):
-    """One block's shape. `width` has a value for each block, and its last repeats."""
+    """One block's shape. `layers` and `width` have a value for each block, and the last repeats."""
 
     hidden: Literal["relu", "sigmoid", "tensor", "fourier"] = "relu"
     readout: Literal["softmax", "ridge"] = "softmax"
-    layers: Annotated[int, Between(1, 16)] = 1
-    width: Widths = (512,)
+    layers: Depths = (3,)
+    width: Widths = (256,)
     context: Offsets = (-2, 0, 2)
     scaling: Literal["each", "shared"] = "each"
+
+    def layers_at(self, level: int) -> int:
+        return self.layers[min(level, len(self.layers) - 1)]
 
     def width_at(self, level: int) -> int:
         return self.width[min(level, len(self.width) - 1)]
@@ -36,13 +44,34 @@ class BlockSettings(Settings):
 class StackingSettings(Settings):
     """How many blocks there are, and what each sees of those below it."""
 
-    blocks: Annotated[int, Between(1, 64)] = 6
-    early_stop: bool = True
+    blocks: Annotated[int, Between(1, 64)] = 3
+    early_stop: bool = False
     average: Annotated[int, Between(1, 64)] = 1
     lower: Literal["last", "all"] = "last"
-    passes: Literal["posteriors", "states", "outputs"] = "posteriors"
+    passes: Literal["summary", "posteriors", "states", "outputs"] = "summary"
     lower_context: Offsets = (-16, -10, -6, -4, -2, 0, 2, 4, 6, 10, 16)
     lower_stride: Annotated[int, Between(1, 6)] = 2
+    lower_scale: Annotated[float, Between(1e-3, 100)] = 1.0
+
+
+@dataclass(frozen=True)
+class SummarySettings(Settings):
+    """For blocks that pass up a summary, which has a row for every `stride` frames."""
+
+    summary: Annotated[int, Between(2, 4096)] = 96
+    stride: Annotated[int, Between(1, 6)] = 3
+    taps: Annotated[int, Between(0, 10)] = 1
+    spacing: Spacings = (1, 2, 1)
+    readout_context: Offsets = (-1, 0, 1)
+    input_every: Annotated[int, Between(1, 32)] = 3
+    chunk: Annotated[int, Between(1, 10000)] = 384
+
+    def offsets_at(self, depth: int) -> tuple[int, ...]:
+        """The rows of the summary that a layer reads, if it has `depth` layers below it."""
+        if not depth:
+            return ()
+        gap = self.spacing[(depth - 1) % len(self.spacing)]
+        return tuple(sorted({gap * tap for tap in range(-self.taps, self.taps + 1)}))
 
 
 @dataclass(frozen=True)
@@ -50,7 +79,8 @@ class InitialSettings(Settings):
     """Where the first block's weights start."""
 
     start: Literal["random", "rbm"] = "random"
-    start_scale: Annotated[float, Between(1e-6, 100)] = 0.5
+    start_scale: Annotated[float, Between(1e-6, 100)] = 1.0
+    start_bias: Annotated[float, Between(-10, 10)] = 0.0
     rbm_epochs: Annotated[float, Between(1e-3, 1000)] = 1.0
     rbm_rate: Rate = 3e-3
 
@@ -59,10 +89,14 @@ class InitialSettings(Settings):
 class MinibatchSettings(Settings):
     """Stochastic descent. `epochs` has a value for each block, and its last repeats."""
 
-    epochs: Epochs = (1.0,)
-    batch_size: Annotated[int, Between(1, 1 << 20)] = 512
+    epochs: Epochs = (4.0,)
+    batch_size: Annotated[int, Between(1, 1 << 20)] = 3072
+    update: Literal["shampoo", "adamw"] = "shampoo"
+    readout_rate: Rate = 1.0
+    upper_rate: Rate = 1.0
+    sync_every: Annotated[int, Between(1, 10000)] = 32
     weight_decay: Rate = 0.1
-    input_noise: Deviation = 0.3
+    input_noise: Deviation = 0.15
     lower_noise: Deviation = 0.15
     dropout: Annotated[float, Between(0, 0.9)] = 0.0
 
@@ -75,6 +109,7 @@ class ClosedFormSettings(Settings):
     """The ridge readout, and full-batch descent through it."""
 
     ridge: Annotated[float, Between(1e-9, 1e9)] = 1.0
+    round_units: bool = True
     iterations: Annotated[int, Between(0, 100000)] = 20
     optimiser: Literal["fista", "adam"] = "fista"
 
@@ -83,10 +118,11 @@ class ClosedFormSettings(Settings):
 class ModelSettings(Settings):
     preset: str = "tuned"
     fit: Literal["minibatch", "full-batch"] = "minibatch"
-    learning_rate: Rate = 4e-3
+    learning_rate: Rate = 0.01
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
     block: BlockSettings = field(default_factory=BlockSettings)
     stacking: StackingSettings = field(default_factory=StackingSettings)
+    summaries: SummarySettings = field(default_factory=SummarySettings)
     initial: InitialSettings = field(default_factory=InitialSettings)
     minibatch: MinibatchSettings = field(default_factory=MinibatchSettings)
     closed_form: ClosedFormSettings = field(default_factory=ClosedFormSettings)
@@ -95,17 +131,58 @@ class ModelSettings(Settings):
         block = self.block
         if self.fit == "full-batch" and block.readout != "ridge":
             raise DsnError("fit = 'full-batch' needs the closed form. Set readout = 'ridge'.")
-        if block.layers > 1 and (self.stacking.blocks > 1 or block.readout == "ridge"):
-            raise DsnError("a DSN block has one hidden layer. Set layers = 1, or use preset 'mlp'.")
         if self.initial.start == "rbm" and block.hidden not in ("sigmoid", "tensor"):
             raise DsnError("an RBM start needs sigmoid units. Set hidden = 'sigmoid'.")
+        if not self.in_one_pass:
+            if max(block.layers) > 1 and (self.stacking.blocks > 1 or block.readout == "ridge"):
+                raise DsnError(
+                    "layers is over 1, but a block that passes up estimates has one hidden layer. "
+                    "Set layers = 1, or passes = 'summary', or use preset 'mlp'."
+                )
+        elif block.readout == "ridge" or self.initial.start == "rbm":
+            raise DsnError(
+                "passes = 'summary' needs a softmax readout and a random start. "
+                "Set passes = 'posteriors'."
+            )
+        elif len(self.minibatch.epochs) > 1:
+            raise DsnError(
+                "epochs has several values, but blocks that pass up a summary train together. "
+                "Give one."
+            )
+
+    @property
+    def in_one_pass(self) -> bool:
+        """Whether the blocks train together, and not in turn."""
+        return self.stacking.passes == "summary"
+
+    @property
+    def feature_offsets(self) -> tuple[int, ...]:
+        """`context`, moved to the middle of the frames that a row of the summary stands for."""
+        middle = (self.summaries.stride - 1) // 2 if self.in_one_pass else 0
+        return tuple(middle + offset for offset in self.block.context)
 
     @property
     def reach(self) -> int:
         """The most frames to either side that can affect a frame's output."""
         stacking = self.stacking
+        own = max(map(abs, self.feature_offsets))
+        if self.in_one_pass:
+            summaries = self.summaries
+            depth = sum(map(self.block.layers_at, range(stacking.blocks)))
+            rows = sum(max(summaries.offsets_at(below)) for below in range(1, depth))
+            rows += max(map(abs, summaries.readout_context))
+            return own + summaries.stride * (rows + 1) - 1
         each_block = max(map(abs, stacking.lower_context)) + stacking.lower_stride - 1
-        return max(map(abs, self.block.context)) + (stacking.blocks - 1) * each_block
+        return own + (stacking.blocks - 1) * each_block
+
+    @property
+    def descent(self) -> str:
+        """How the hidden weights are trained, as results name it."""
+        if self.fit == "minibatch":
+            return f"minibatch {_METHOD_NAMES[self.minibatch.update]}"
+        if not self.closed_form.iterations:
+            return "none"
+        return f"full-batch {_METHOD_NAMES[self.closed_form.optimiser]}"
 
     def as_table(self) -> dict[str, Any]:
         """Every key of the [model] table, with its value."""
@@ -134,59 +211,3 @@ def grouped(table: Mapping[str, Any]) -> dict[str, Any]:
         holder = values[_GROUP_OF_KEY[key]] if key in _GROUP_OF_KEY else values
         holder[key] = value
     return values
-
-
-_PAPER: dict[str, Any] = {
-    "hidden": "sigmoid",
-    "readout": "ridge",
-    "fit": "full-batch",
-    "blocks": 4,
-    "context": tuple(range(-5, 6)),
-    "passes": "outputs",
-    "lower_context": (0,),
-    "lower_stride": 1,
-    "start_scale": 1.0,
-    "learning_rate": 0.01,
-    "weight_decay": 0.0,
-    "input_noise": 0.0,
-    "lower_noise": 0.0,
-}
-_DEEP: dict[str, Any] = {
-    "blocks": 1,
-    "layers": 3,
-    "context": (-12, -8, -5, -2, 0, 2, 5, 8, 12),
-    "start_scale": 1.0,
-}
-PRESETS: dict[str, dict[str, Any]] = {
-    "tuned": {},
-    "paper": _PAPER,
-    "tensor": _PAPER
-    | {"hidden": "tensor", "width": (40,), "learning_rate": 0.03, "optimiser": "adam"},
-    "kernel": _PAPER
-    | {"hidden": "fourier", "width": (2048,), "iterations": 0, "ridge": 0.01, "start_scale": 0.25},
-    "dbn": _DEEP
-    | {
-        "hidden": "sigmoid",
-        "start": "rbm",
-        "rbm_epochs": 0.3,
-        "start_scale": 2.0,
-        "epochs": (6.0,),
-        "learning_rate": 0.01,
-        "batch_size": 1024,
-        "weight_decay": 0.02,
-        "input_noise": 0.2,
-    },
-    "mlp": _DEEP
-    | {"epochs": (4.0,), "learning_rate": 2e-3, "input_noise": 0.4, "weight_decay": 0.15},
-}
-
-
-def preset_values(name: str) -> dict[str, Any]:
-    """The keys in which a preset differs from the defaults."""
-    if name not in PRESETS:
-        raise DsnError(f"unknown preset {name!r}. {suggest(name, PRESETS)}")
-    return PRESETS[name] | {"preset": name}
-
-
-def preset(name: str, **changes: Any) -> ModelSettings:
-    return ModelSettings().changed(**preset_values(name) | changes)

@@ -48,7 +48,16 @@ class Runtime:
         """Sum a whole number over all ranks."""
         if self.ranks == 1:
             return number
-        return int(self.total(torch.tensor(number, device=self.device)))
+        return int(self.total(torch.tensor(int(number), device=self.device)))
+
+    def gathered(self, tensor: Tensor) -> Tensor:
+        """On the first rank, every rank's `tensor`, stacked. On the others, none of them."""
+        if self.ranks == 1:
+            return tensor[None]
+        stacked = tensor.new_empty(self.ranks if self.rank == 0 else 0, *tensor.shape)
+        with _peers():
+            distributed.gather(tensor, list(stacked) or None, dst=0)
+        return stacked
 
     def agree(self, tensor: Tensor) -> Tensor:
         """Give every rank the first rank's `tensor`, in place."""
@@ -85,7 +94,7 @@ def _peers() -> Iterator[None]:
     except RuntimeError as error:
         raise DsnError(
             "lost contact with another training process. Run the same command again to "
-            f"resume from the last finished block. ({str(error).splitlines()[0]})"
+            f"resume. ({str(error).splitlines()[0]})"
         ) from error
 
 

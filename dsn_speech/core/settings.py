@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from dsn_speech.core.constraints import Between, Settings
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.model_settings import ModelSettings, preset
+from dsn_speech.core.model_settings import ModelSettings
+from dsn_speech.core.presets import preset
 
 Share = Annotated[float, Between(0, 1)]
 Decibels = Annotated[float, Between(-10, 100)]

@@ -58,6 +58,11 @@ class FrontEnd(ABC):
         """What a model file holds, so that a later library cannot change a model's features."""
 
     @property
+    def name(self) -> str:
+        """As tables of results give it."""
+        return self.settings.kind
+
+    @property
     @abstractmethod
     def width(self) -> int | None:
         """Values a frame, or None if each recording's file decides."""

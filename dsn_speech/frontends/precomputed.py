@@ -69,6 +69,10 @@ class Precomputed(FrontEnd):
 class NoFrontEnd(Precomputed):
     """That of a model of plain vectors, which reads no recording of any kind."""
 
+    @property
+    def name(self) -> str:
+        return "none"
+
     def tensors(self) -> dict[str, Tensor]:
         return {}
 

@@ -6,7 +6,7 @@ from dsn_speech.core.errors import DsnError, unreadable
 from dsn_speech.core.records import Source
 from dsn_speech.core.threads import ahead
 from dsn_speech.frontends.front_end import Recording
-from dsn_speech.model.inference import BATCH_FRAMES
+from dsn_speech.networks.inference import BATCH_FRAMES
 
 
 def analysed_in_batches(

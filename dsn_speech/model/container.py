@@ -14,7 +14,7 @@ from dsn_speech.core.files import write_bytes
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.networks.packing import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "dsn_speech"
 
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.frontends.front_end import FrontEnd
-from dsn_speech.model.inference import frame_scores
 from dsn_speech.model.provenance import TrainingAudio
 from dsn_speech.networks.dsn import Stack
+from dsn_speech.networks.inference import frame_scores
 
 Decoder = TypeVar("Decoder")
 

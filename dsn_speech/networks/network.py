@@ -14,7 +14,7 @@ class Network(Protocol):
 
     @property
     def n_outputs(self) -> int:
-        """Logits for each frame."""
+        """Scores for each frame."""
 
     @property
     def widest(self) -> int:
@@ -22,19 +22,19 @@ class Network(Protocol):
 
     @property
     def reach(self) -> int:
-        """How many frames to either side can affect a frame's logits."""
+        """How many frames to either side can affect a frame's scores."""
 
     @property
     def period(self) -> int:
-        """Starting a multiple of so many frames later changes no logit beyond the reach."""
+        """Starting a multiple of so many frames later changes no score beyond the reach."""
 
     def to(self, runtime: Runtime) -> Self:
         """The same network on the runtime's device, in its type."""
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """(batch, frames, n_outputs) logits.
+        """(batch, frames, n_outputs) scores: for a model, log posteriors.
 
         Args:
             features: (batch, frames, n_inputs), padded at the end.
-            lengths: (batch,), each utterance's frames. Padding never affects their logits.
+            lengths: (batch,), each utterance's frames. Padding never affects their scores.
         """

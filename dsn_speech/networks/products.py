@@ -13,6 +13,8 @@ from torch.nn.functional import linear
 
 # oneDNN compiles a kernel for each new shape, which a small product does not repay.
 _FEWEST_TERMS = 1 << 26
+# So many products of two int8 values sum to at most 2^24, which float32 holds.
+_EXACT_TERMS = 1 << 10
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -20,6 +22,32 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     if by_onednn(left) and left.numel() * right.shape[1] >= _FEWEST_TERMS:
         return _onednn_product(left, right, bias)
     return linear(left, right.T, bias)
+
+
+def integer_product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right exactly, as int32, for int8 matrices with under 2^17 terms in each sum.
+
+    Only a private operator reaches a CPU's 8-bit instructions, which are several times as fast
+    as float32. Without them, float32 does it, in sums that are short enough to be exact.
+    """
+    if left.is_cpu and _integers_work():
+        return torch._int_mm(left, right)
+    total = left.new_zeros(len(left), right.shape[1], dtype=torch.int32)
+    for a, b in zip(left.split(_EXACT_TERMS, dim=1), right.split(_EXACT_TERMS), strict=True):
+        total += product(a.float(), b.float()).int()
+    return total
+
+
+@cache
+def _integers_work() -> bool:
+    """Without VNNI, torch has only a slow loop."""
+    if not torch.cpu.get_capabilities().get("avx512_vnni"):
+        return False
+    left = torch.full((32, 64), -128, dtype=torch.int8)
+    try:
+        return bool((torch._int_mm(left, left.T) == 64 * 128 * 128).all())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def by_onednn(tensor: Tensor) -> bool:

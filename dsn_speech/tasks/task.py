@@ -17,6 +17,7 @@ from dsn_speech.model.container import Packed
 from dsn_speech.model.model import Decoder, Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.packing import Arrays
+from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.training.growth import TrainingData
 
@@ -81,6 +82,12 @@ class Training(Protocol[Decoder]):
         """Fit what the model needs besides its network, on dev."""
 
     def score(self, model: Model[Decoder], split: str) -> Scores: ...
+
+    def phone_error_rates(
+        self, model: Model[Decoder], network: EveryDepth, split: str
+    ) -> Sequence[float | None]:
+        """At each depth of the `network`, with the model's decoder. None if there are no phones."""
+        return [None] * network.depths
 
 
 class Task(ABC, Generic[Decoder]):

@@ -18,12 +18,12 @@ from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.packing import Arrays
 from dsn_speech.tasks.scoring import Scores
-from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, TrainingRequest
+from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, Training, TrainingRequest
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import TrainingData
 
 
-class VectorTraining:
+class VectorTraining(Training[None]):
     def __init__(self, folder: Path, runtime: Runtime, train_share: float = 1.0):
         self._folder = folder
         self._runtime = runtime

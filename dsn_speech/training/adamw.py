@@ -21,14 +21,19 @@ class AdamW:
 
     def __init__(self, weights: Tensor, gradient: Tensor):
         self._weights = weights
-        self._gradient = gradient
+        self._given_gradient = gradient
+        self._gradient = gradient.to(weights)  # The same tensor, unless its type is narrower.
         self._mean = torch.zeros_like(weights)
         self._square = torch.zeros_like(weights)
         self._steps_on_device = torch.zeros((), device=weights.device)
-        self._steps = 0
         self._optimiser: torch.optim.AdamW | None = None
 
-    def step(self, rate: float, weight_decay: float) -> None:
+    @property
+    def state(self) -> list[Tensor]:
+        return [self._mean, self._square, self._steps_on_device]
+
+    def step(self, number: int, rate: float, weight_decay: float) -> None:
+        self._gradient.copy_(self._given_gradient)
         if self._optimiser is None:
             try:
                 self._functional_step(rate, weight_decay)
@@ -37,8 +42,7 @@ class AdamW:
         if self._optimiser is not None:
             self._optimiser.param_groups[0].update(lr=rate, weight_decay=weight_decay)
             self._optimiser.step()
-        self._steps += 1
-        if self._steps % _STEPS_BETWEEN_FLUSHES == 0:
+        if (number + 1) % _STEPS_BETWEEN_FLUSHES == 0:
             for moment in (self._mean, self._square):
                 moment.copy_(hardshrink(moment, _NEGLIGIBLE))
 

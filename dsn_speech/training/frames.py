@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from dsn_speech.core.cache_folder import scratch_file
 from dsn_speech.core.records import UNLABELLED
@@ -141,3 +142,21 @@ class Frames:
                 whole = len(pending) // size * size
                 yield from (pending[start : start + size] for start in range(0, whole, size))
                 pending = pending[whole:]
+
+    def chunk_starts(self, count: int, length: int, generator: torch.Generator) -> Iterator[Tensor]:
+        """The first frames of shuffled chunks that have labels, without end, `count` at a time.
+
+        Each pass over the store cuts it into chunks of `length` frames at other places.
+        """
+        pending = torch.empty(0, dtype=torch.long, device=self.device)
+        while True:
+            phase = int(torch.randint(min(length, len(self)), (), generator=generator))
+            starts = torch.arange(phase, phase + len(self), length, device=self.device)
+            is_labelled = (self.targets != UNLABELLED).roll(-phase)
+            is_labelled = pad(is_labelled, (0, len(starts) * length - len(self)))
+            starts = starts[is_labelled.view(-1, length).any(dim=1)]
+            order = torch.randperm(len(starts), generator=generator).to(self.device)
+            pending = torch.cat([pending, starts[order]])
+            whole = len(pending) // count * count
+            yield from (pending[start : start + count] for start in range(0, whole, count))
+            pending = pending[whole:]

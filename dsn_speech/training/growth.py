@@ -1,32 +1,40 @@
-"""Growing a stack: each block is trained, frozen and scored before the next one starts."""
+"""Growing a stack: in one pass, or with each block frozen and scored before the next starts."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.model_settings import ModelSettings, StackingSettings
+from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.runtime import CPU, Runtime
-from dsn_speech.networks.dsn import FEATURES, Block, Stack, View
-from dsn_speech.training.blocks import fit_block
+from dsn_speech.networks.block import FEATURES, Block, View
+from dsn_speech.networks.dsn import Stack
+from dsn_speech.networks.probes import blocks_averaged
+from dsn_speech.training.blocks import fit_next, fit_together
+from dsn_speech.training.frame_errors import frame_errors
 from dsn_speech.training.frames import Frames, Table
-from dsn_speech.training.inputs import InputReader, store_estimates
+from dsn_speech.training.inputs import store_base_estimates, store_estimates
 from dsn_speech.training.job import Job
-
-_TRAIN_ERROR_FRAMES = 1 << 13
+from dsn_speech.training.snapshots import Snapshot, Snapshots
 
 
 @dataclass(frozen=True)
 class BlockReport:
-    """One block's frame errors in percent (train's on a sample), and its seconds of training."""
+    """One block's frame errors in percent (train's on a sample), and its seconds of training.
+
+    Blocks that train together share their seconds equally. The phone error rates are those of the
+    finished model, cut after this block.
+    """
 
     train_error: float
     dev_error: float | None
     seconds: float
+    dev_phone_error_rate: float | None = None
+    phone_error_rate: float | None = None
 
     def __str__(self) -> str:
         on_dev = "" if self.dev_error is None else f", dev {self.dev_error:.1f}%"
@@ -45,22 +53,40 @@ class TrainingData:
 
 @dataclass
 class Growth:
-    """The blocks trained so far, on top of the frozen `base` of another model."""
+    """The blocks trained so far, on top of the frozen `base` of another model.
+
+    `snapshot` is of the descent that is under way, if any.
+    """
 
     base: tuple[Block, ...] = ()
     blocks: list[Block] = field(default_factory=list)
     reports: list[BlockReport] = field(default_factory=list)
+    snapshot: Snapshot | None = None
 
     @property
-    def stalled(self) -> bool:
+    def has_begun(self) -> bool:
+        return bool(self.blocks or self.snapshot)
+
+    @property
+    def place(self) -> str:
+        """How far it has come, in words."""
+        blocks = [f"after block {len(self.blocks)}"] if self.blocks else []
+        return ", ".join(blocks + ([f"at step {self.snapshot.steps}"] if self.snapshot else []))
+
+    def depth(self, settings: ModelSettings) -> int:
+        """How many blocks to keep. Stopping early drops the first that is no help, and the rest."""
         errors = [report.dev_error for report in self.reports if report.dev_error is not None]
-        return len(errors) > 1 and errors[-1] >= errors[-2]
+        if settings.stacking.early_stop:
+            for depth, (lower, upper) in enumerate(pairwise(errors), start=1):
+                if upper >= lower:
+                    return depth
+        return len(self.blocks)
 
     def stack(self, settings: ModelSettings) -> Stack:
-        """The network that these blocks make, without a last one that did not help."""
-        kept = self.blocks[:-1] if settings.stacking.early_stop and self.stalled else self.blocks
-        # The first block sees no estimates, and is too weak to be averaged in.
-        return Stack((*self.base, *kept), max(1, min(settings.stacking.average, len(kept) - 1)))
+        """The network that the kept blocks make."""
+        depth = self.depth(settings)
+        blocks = (*self.base, *self.blocks[:depth])
+        return Stack(blocks, blocks_averaged(settings.stacking.average, depth))
 
 
 def grow(
@@ -71,79 +97,88 @@ def grow(
     runtime: Runtime = CPU,
     progress: Progress = QUIET,
     growth: Growth | None = None,
-    on_block: Callable[[Growth], None] = lambda growth: None,
+    save: Callable[[Growth], None] = lambda growth: None,
 ) -> Growth:
     """Add blocks until there are as many as `settings` asks, or dev stops improving.
 
     Args:
-        growth: Blocks to go on from, which is then added to in place.
-        on_block: Called after each block, with all so far.
+        growth: What to go on from, which is then added to in place.
+        save: Called with all so far, whenever blocks are finished or there is a new snapshot.
     """
     growth = growth or Growth()
-    stacking = settings.stacking
-    estimates = _stored_estimates(data, stacking, growth.base)
+    estimates = _stored_estimates(data, settings, growth.base)
     train = data.train.working_copy(runtime.device, estimates)
     dev = data.dev.working_copy(runtime.device, estimates) if data.dev else None
     if runtime.count(int(train.labelled() == 0)):
         raise DsnError(
             "a training process has no labelled frames. Use more data or fewer processes."
         )
-    mean, scale = _moments(train.features, settings.block.scaling, runtime)
-    features = View(FEATURES, settings.block.context, mean, scale)
+    sets = [train, dev] if dev else [train]
+    moments = _moments(train.features, settings.block.scaling, runtime)
+    features = View(FEATURES, settings.feature_offsets, *moments)
     n_outputs = data.n_labels * data.states
 
-    while len(growth.blocks) < stacking.blocks and not (stacking.early_stop and growth.stalled):
-        started = time.perf_counter()
-        level = len(growth.blocks)
-        sources = _sources(len(growth.base), level, stacking)
-        store_estimates([*growth.base, *growth.blocks], sources, train, runtime)
-        if dev:
-            store_estimates([*growth.base, *growth.blocks], sources, dev, runtime)
-        views = [features]
-        for source in sources:
-            is_base = source < len(growth.base)
-            offsets = settings.block.context if is_base else stacking.lower_context
-            views.append(
-                View(source, offsets, *_moments(train.estimates[source], "shared", runtime))
-            )
-        job = Job(train, tuple(views), n_outputs, settings, level, seed, runtime, progress)
-        block = fit_block(job, growth.blocks[-1] if level else None, data.states)
-        report = _report(block, job, dev, seconds=time.perf_counter() - started)
-        growth.blocks.append(block)
-        growth.reports.append(report)
-        on_block(growth)
-        progress.say(f"block {level + 1}: {report}")
+    def keep(snapshot: Snapshot | None) -> None:
+        growth.snapshot = snapshot
+        save(growth)
 
-    if stacking.early_stop and growth.stalled:
-        progress.say(f"dev stopped improving, so block {len(growth.blocks)} is left out")
+    while settings.stacking.blocks > len(growth.blocks) == growth.depth(settings):
+        snapshots = Snapshots(runtime, growth.snapshot, keep)
+        level = len(growth.blocks)
+        views = (features, *_lower_views(growth, settings, sets, runtime))
+        job = Job(train, views, n_outputs, settings, level, seed, runtime, progress, snapshots)
+        if settings.in_one_pass:
+            blocks = fit_together(job, data.states)
+        else:
+            blocks = fit_next(job, growth.blocks[-1] if level else None, data.states)
+        seconds = snapshots.seconds / len(blocks)
+        reports = [
+            BlockReport(*errors, seconds) for errors in frame_errors(blocks, growth.base, job, dev)
+        ]
+        growth.blocks += blocks
+        growth.reports += reports
+        keep(None)
+        for number, report in enumerate(reports, start=level + 1):
+            progress.say(f"block {number}: {report}")
+
+    if growth.depth(settings) < len(growth.blocks):
+        progress.say(f"dev stopped improving, so the model ends at block {growth.depth(settings)}")
     return growth
 
 
-def _report(block: Block, job: Job, dev: Frames | None, seconds: float) -> BlockReport:
-    size = min(_TRAIN_ERROR_FRAMES, job.own_frames)
-    sample = next(job.frames.batches(size, job.generator("error")))
-    train_error = _error(block, job.frames, sample, job.runtime)
-    dev_error = None
-    if dev:
-        dev_error = _error(block, dev, torch.cat([*dev.chunks(len(dev))]), job.runtime)
-    return BlockReport(train_error, job.runtime.from_first(dev_error), seconds)
+def _lower_views(
+    growth: Growth, settings: ModelSettings, sets: Sequence[Frames], runtime: Runtime
+) -> list[View]:
+    """What the next block sees of frozen ones, after storing that in the `sets`, train first.
+
+    To every block, the top of a base model is more features.
+    """
+    stacking = settings.stacking
+    n_base = len(growth.base)
+    own = range(n_base, n_base + len(growth.blocks))
+    offsets = {n_base - 1: settings.feature_offsets} if n_base else {}
+    offsets |= dict.fromkeys(own if stacking.lower == "all" else own[-1:], stacking.lower_context)
+    for frames in sets:
+        if n_base and not frames.estimates:
+            store_base_estimates(growth.base, frames, runtime)
+        store_estimates([*growth.base, *growth.blocks], offsets.keys(), frames, runtime)
+    views = []
+    for source, at in offsets.items():
+        mean, scale = _moments(sets[0].estimates[source], "shared", runtime)
+        views.append(View(source, at, mean, scale * stacking.lower_scale))
+    return views
 
 
-def _stored_estimates(
-    data: TrainingData, stacking: StackingSettings, base: Sequence[Block]
-) -> float:
+def _stored_estimates(data: TrainingData, settings: ModelSettings, base: Sequence[Block]) -> float:
     """The most values a frame that lower blocks' estimates take at one time."""
+    stacking = settings.stacking
+    of_base = base[-1].n_estimates / base[-1].stride if base else 0
+    if settings.in_one_pass:
+        return of_base
     width = data.n_labels if stacking.passes == "posteriors" else data.n_labels * data.states
     # A new table is filled from the one below, so two exist even if only the last is kept.
     tables = stacking.blocks - 1 if stacking.lower == "all" else min(stacking.blocks - 1, 2)
-    return tables * width / stacking.lower_stride + sum(b.n_estimates / b.stride for b in base)
-
-
-def _sources(n_base: int, level: int, stacking: StackingSettings) -> list[int]:
-    """The lower blocks that a block sees. To each, the top of a base model is more features."""
-    top_of_base = [n_base - 1] if n_base else []
-    own = list(range(n_base, n_base + level))
-    return top_of_base + (own if stacking.lower == "all" else own[-1:])
+    return tables * width / stacking.lower_stride + of_base
 
 
 def _moments(table: Table, scaling: str, runtime: Runtime) -> tuple[Tensor, Tensor]:
@@ -159,14 +194,3 @@ def _moments(table: Table, scaling: str, runtime: Runtime) -> tuple[Tensor, Tens
         variance = variance.mean().expand_as(mean)
     constant = variance <= 1e-12 * square + 1e-30
     return mean.float(), torch.where(constant, 1, variance).rsqrt().float()
-
-
-def _error(block: Block, frames: Frames, index: Tensor, runtime: Runtime) -> float:
-    block = block.to(runtime)
-    size = min(len(index), runtime.chunk_rows(block.widest))
-    reader = InputReader(block.views, frames, size, runtime)
-    wrong = sum(
-        (block.logits(block.forward(reader(part))).argmax(dim=1) != reader.targets(part)).sum()
-        for part in index.split(size)
-    )
-    return 100 * int(wrong) / len(index)

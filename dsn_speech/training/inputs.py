@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.dsn import FEATURES, Block, View
+from dsn_speech.networks.block import FEATURES, Block, View
+from dsn_speech.networks.inference import frame_scores
+from dsn_speech.networks.probes import TopEstimates
 from dsn_speech.training.frames import Frames, Table
 
 
@@ -62,6 +64,16 @@ class InputReader:
 
     def targets(self, index: Tensor) -> Tensor:
         return self._frames.targets[index].to(self._x.device, torch.long)
+
+
+def store_base_estimates(base: tuple[Block, ...], frames: Frames, runtime: Runtime) -> None:
+    """Leave in `frames` what the top block of another model passes up."""
+    top = base[-1]
+    table = frames.new_table(top.n_estimates, top.stride)
+    estimates = frame_scores(TopEstimates(base), frames.utterances(), runtime)
+    for rows, own in zip(table.rows.split(table.bounds.diff().tolist()), estimates, strict=True):
+        rows.copy_(torch.from_numpy(own[:: top.stride]))
+    frames.estimates = {len(base) - 1: table}
 
 
 def store_estimates(

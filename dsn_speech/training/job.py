@@ -1,9 +1,11 @@
-"""What every fitting routine needs to know about the block that it is fitting."""
+"""What every fitting routine needs to know about the blocks that it is fitting."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,14 +13,30 @@ from torch import Tensor
 
 from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.progress import Progress
+from dsn_speech.core.records import UNLABELLED
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.dsn import View
+from dsn_speech.networks.block import View
+from dsn_speech.networks.summary import Neighbours
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.inputs import InputReader
+from dsn_speech.training.snapshots import Snapshots
 
 # On a small set, batches shrink until a fit has this many steps.
 _FEWEST_STEPS = 200
 _SMALLEST_BATCH = 32
+
+
+class Batch(NamedTuple):
+    """X as (rows, inputs), and a target for each frame.
+
+    If the rows are stretches of speech, each stands for `stride` frames. Then `is_labelled` is 1
+    for the frames whose targets count, and 0 for the rest.
+    """
+
+    x: Tensor
+    targets: Tensor
+    neighbours: Neighbours | None = None
+    is_labelled: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,7 @@ class Job:
     seed: int
     runtime: Runtime
     progress: Progress
+    snapshots: Snapshots = field(default_factory=Snapshots)
 
     @cached_property
     def own_frames(self) -> int:
@@ -69,20 +88,54 @@ class Job:
         )
         return math.ceil(wanted / batch), max(1, round(batch * self.own_frames / self.all_frames))
 
-    def batches(self, purpose: str, steps: int, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """`steps` shuffled (X, targets) batches, counted on the progress bar."""
-        self.progress.begin(f"block {self.level + 1}: {purpose}", steps)
+    def rows_for(self, size: int) -> int:
+        """The rows of X in a batch of about `size` frames."""
+        return math.prod(self._chunking(size)) if self.settings.in_one_pass else size
+
+    def _chunking(self, size: int) -> tuple[int, int]:
+        """(chunks, rows in each) for a batch of about `size` frames."""
+        summaries = self.settings.summaries
+        chunks = max(1, round(size / max(summaries.chunk, summaries.stride)))
+        return chunks, math.ceil(size / chunks / summaries.stride)
+
+    def batches(self, purpose: str, steps: int, size: int, done: int = 0) -> Iterator[Batch]:
+        """Batches of shuffled frames, for those of `steps` steps that are not `done`."""
+        self.progress.begin(f"block {self.level + 1}: {purpose}", steps - done)
         # Several batches are gathered at once, to share the cost of the index arithmetic.
         together = max(1, self.runtime.chunk_rows(self.n_inputs) // size)
         reader = self.reader(size * together)
-        order = self.frames.batches(size, self.generator(purpose))
-        for done in range(0, steps, together):
-            index = torch.cat([next(order) for _ in range(min(together, steps - done))])
-            for batch in zip(
-                reader(index).split(size), reader.targets(index).split(size), strict=True
-            ):
+        order = islice(self.frames.batches(size, self.generator(purpose)), done, None)
+        for first in range(done, steps, together):
+            index = torch.cat([next(order) for _ in range(min(together, steps - first))])
+            for batch in map(Batch, reader(index).split(size), reader.targets(index).split(size)):
                 yield batch
                 self.progress.step()
+
+    def stretches(self, purpose: str, steps: int, size: int, done: int = 0) -> Iterator[Batch]:
+        """The same, with each batch made of a few shuffled chunks of consecutive frames."""
+        self.progress.begin(purpose, steps - done)
+        frames = self.frames
+        stride = self.settings.summaries.stride
+        chunks, rows = self._chunking(size)
+        reader = self.reader(chunks * rows)
+        within = torch.arange(rows * stride, device=frames.device)
+        chunk_numbers = torch.arange(chunks, device=frames.device).repeat_interleave(rows)
+        order = frames.chunk_starts(chunks, rows * stride, self.generator(purpose))
+        for starts in islice(order, done, steps):
+            # A chunk that passes the end of the store goes on at its start.
+            index = (starts[:, None] + within).view(-1, stride) % len(frames)
+            utterance, time = frames.features.locate(index[:, 0].contiguous())
+            first, end = index[:, :1], frames.features.bounds[utterance + 1, None]
+            targets = frames.targets[index].where((first <= index) & (index < end), UNLABELLED)
+            targets = targets.view(-1).to(self.runtime.device, torch.long)
+            owners = utterance * chunks + chunk_numbers
+            yield Batch(
+                reader.at(utterance, time),
+                targets.clamp_min(0),
+                Neighbours(owners.to(self.runtime.device)),
+                (targets != UNLABELLED).to(self.runtime.dtype),
+            )
+            self.progress.step()
 
     def chunks(self, width: int) -> Iterator[tuple[Tensor, Tensor]]:
         """(X, targets) for every labelled frame once, in chunks that suit rows of `width`."""
@@ -90,23 +143,3 @@ class Job:
         reader = self.reader(size)
         for index in self.frames.chunks(size):
             yield reader(index), reader.targets(index)
-
-
-class NoisePool:
-    """Random numbers drawn once and handed out from random places.
-
-    Drawing a batch's noise afresh costs as much as one of its matrix products.
-    """
-
-    _SPARE = 1 << 18
-
-    def __init__(self, size: int, generator: torch.Generator, runtime: Runtime, kind: str):
-        draw = torch.randn if kind == "normal" else torch.rand
-        self.values = draw(size + self._SPARE, generator=generator).to(
-            runtime.device, runtime.dtype
-        )
-        self._places = np.random.default_rng(generator.initial_seed())
-
-    def like(self, tensor: Tensor) -> Tensor:
-        start = int(self._places.integers(len(self.values) - tensor.numel() + 1))
-        return self.values[start : start + tensor.numel()].view(tensor.shape)

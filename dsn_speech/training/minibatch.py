@@ -1,106 +1,72 @@
-"""Minibatch training of one block, with its backward pass written out.
-
-A block needs no gradient for its input, so a DSN block's step is five matrix products. The DBN
-and the MLP run on the same code, with more layers.
-"""
+"""Minibatch training of one block, or of several at once. Every family of models runs on it."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor
 
 from dsn_speech.core.model_settings import MinibatchSettings
-from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.dsn import FEATURES, Layer, View
+from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.networks.hidden import HIDDEN_MAPS
-from dsn_speech.training.job import Job, NoisePool
+from dsn_speech.networks.layer import Layer
+from dsn_speech.training.backprop import Backprop, paired
+from dsn_speech.training.job import Batch, Job
+from dsn_speech.training.noise import NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
+from dsn_speech.training.shampoo import Matrix
 
 _HEAD_STEPS = 400
 _HEAD_BATCH = 256
 _HEAD_RATE = 0.05
 _HEAD_GAIN = 10.0
-# Confident softmaxes underflow, and on Intel CPUs products with denormals are very slow. So such
-# posteriors are made zero. torch's own switch would reach one thread only, and is the caller's.
-_NEGLIGIBLE = 1e-12
 
 
-class Backprop:
-    """Gradients of the summed cross-entropy, or of half the squared error, in reused buffers."""
-
-    def __init__(
-        self,
-        layers: Sequence[Layer],
-        hidden: str,
-        batch: int,
-        runtime: Runtime,
-        *,
-        softmax: bool = True,
-    ):
-        self.parameters = Parameters([tensor for layer in layers for tensor in layer], runtime)
-        self._layers = _paired(self.parameters.values)
-        self._grads = _paired(self.parameters.grads)
-        self._map = HIDDEN_MAPS[hidden]
-        self._softmax = softmax
-        like = self.parameters.values[0]
-        self._pre = [like.new_empty(batch, len(layer.bias)) for layer in layers]
-        self._back = [like.new_empty(batch, len(layer.weight)) for layer in layers[1:]]
-        self._minus_one = like.new_full((batch, 1), -1)
-
-    def gradient(self, rows: Tensor, targets: Tensor, dropout: NoisePool | None = None) -> None:
-        """Write to `parameters.grads`, for (batch, inputs) `rows` and (batch,) `targets`."""
-        inputs = [rows]
-        masks = []
-        for layer, pre in zip(self._layers[:-1], self._pre, strict=False):
-            hidden = self._map.forward(layer(inputs[-1], out=pre))
-            if dropout:
-                masks.append(dropout.like(hidden))
-                hidden = hidden * masks[-1]
-            inputs.append(hidden)
-        error = self._layers[-1](inputs[-1], out=self._pre[-1])
-        if self._softmax:
-            error = torch.threshold_(error.softmax(dim=1), _NEGLIGIBLE, 0)
-        error.scatter_add_(1, targets[:, None], self._minus_one)
-        for i in reversed(range(len(self._layers))):
-            torch.mm(inputs[i].T, error, out=self._grads[i].weight)
-            torch.sum(error, dim=0, out=self._grads[i].bias)
-            if i:
-                back = torch.mm(error, self._layers[i].weight.T, out=self._back[i - 1])
-                if dropout:
-                    back.mul_(masks[i - 1])
-                error = self._map.backward(back, self._pre[i - 1])
-
-    def result(self) -> list[Layer]:
-        return _paired(self.parameters.result())
-
-
-def _paired(tensors: Sequence[Tensor]) -> list[Layer]:
-    return [Layer(*pair) for pair in zip(tensors[::2], tensors[1::2], strict=True)]
-
-
-def fit_minibatch(job: Job, layers: Sequence[Layer]) -> list[Layer]:
-    """The layers after AdamW on shuffled, noisy batches."""
-    block = job.settings.block
-    descent = job.settings.minibatch
+def fit_minibatch(job: Job, blocks: Sequence[Block]) -> list[Block]:
+    """The blocks after descent on shuffled, noisy batches, each on its own loss."""
+    settings = job.settings
+    descent = settings.minibatch
     runtime = job.runtime
     steps, size = job.plan(descent.epochs_at(job.level))
-    net = Backprop(layers, block.hidden, size, runtime, softmax=block.readout == "softmax")
+    rows = job.rows_for(size)
+    parameters = block_parameters(job, blocks)
+    net = Backprop(blocks, parameters, rows, softmax=settings.block.readout == "softmax")
     deviations = _noise_deviations(job.views, descent).to(runtime.device, runtime.dtype)
     noise = None
-    if descent.input_noise or descent.lower_noise:
-        noise = NoisePool(size * job.n_inputs, job.generator("noise"), runtime, "normal")
+    if descent.input_noise or (descent.lower_noise and len(job.views) > 1):
+        noise = NoisePool(rows * job.n_inputs, job.generator("noise"), runtime, "normal")
     dropout = None
     if descent.dropout:
-        widest = max(len(layer.weight) for layer in layers[1:])
-        dropout = NoisePool(size * widest, job.generator("dropout"), runtime, "uniform")
+        widest = max(len(layer.weight) for block in blocks for layer in block.weights[1:])
+        dropout = NoisePool(rows * widest, job.generator("dropout"), runtime, "uniform")
         dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
-    for step, (rows, targets) in enumerate(job.batches("training", steps, size)):
+    pools = [pool for pool in (noise, dropout) if pool]
+
+    job.snapshots.restore(parameters, pools)
+    batches = job.stretches if settings.in_one_pass else job.batches
+    peak_rate = settings.learning_rate * descent.upper_rate**job.level
+    for batch in batches("training", steps, size, done=parameters.steps):
         if noise:
-            rows.addcmul_(noise.like(rows), deviations)
-        net.gradient(rows, targets, dropout)
-        rate = job.settings.learning_rate * triangle(step, steps)
-        net.parameters.step(rate, descent.weight_decay)
-    return net.result()
+            batch.x.addcmul_(noise.like(batch.x), deviations)
+        net.gradient(batch, dropout)
+        parameters.step(peak_rate * triangle(parameters.steps, steps), descent.weight_decay)
+        job.snapshots.take_if_due(parameters, pools)
+    trained = iter(paired(parameters.result()))
+    return [block.with_weights(list(islice(trained, len(block.weights)))) for block in blocks]
+
+
+def block_parameters(job: Job, blocks: Sequence[Block]) -> Parameters:
+    descent = job.settings.minibatch
+    tensors: list[Tensor] = []
+    matrices = []
+    for block in blocks:
+        for layer in block.weights:
+            inputs, outputs = layer.weight.shape
+            rate = descent.readout_rate if layer is block.layers[-1] else 1.0
+            tensors += layer
+            matrices.append(Matrix(inputs + 1, outputs, rate))
+    for_shampoo = matrices if descent.update == "shampoo" else ()
+    return Parameters(tensors, job.runtime, for_shampoo, descent.sync_every)
 
 
 def _noise_deviations(views: Sequence[View], descent: MinibatchSettings) -> Tensor:
@@ -114,11 +80,12 @@ def _noise_deviations(views: Sequence[View], descent: MinibatchSettings) -> Tens
 
 def fit_head(job: Job, lower: Layer, upper: Layer) -> Layer:
     """A softmax on a finished ridge block's linear outputs, which are not probabilities."""
-    hidden = HIDDEN_MAPS[job.settings.block.hidden]
+    hidden = job.settings.block.hidden
     size = min(_HEAD_BATCH, job.own_frames)
     start = Layer(_HEAD_GAIN * torch.eye(job.n_outputs), torch.zeros(job.n_outputs))
-    net = Backprop([start], job.settings.block.hidden, size, job.runtime)
-    for step, (rows, targets) in enumerate(job.batches("softmax", _HEAD_STEPS, size)):
-        net.gradient(upper(hidden.forward(lower(rows))), targets)
-        net.parameters.step(_HEAD_RATE * triangle(step, _HEAD_STEPS))
-    return net.result()[0]
+    parameters = Parameters(start, job.runtime, sync_every=job.settings.minibatch.sync_every)
+    net = Backprop([Block((), hidden, (start,))], parameters, size)
+    for batch in job.batches("softmax", _HEAD_STEPS, size):
+        net.gradient(Batch(upper(HIDDEN_MAPS[hidden].forward(lower(batch.x))), batch.targets))
+        parameters.step(_HEAD_RATE * triangle(parameters.steps, _HEAD_STEPS))
+    return Layer(*parameters.result())

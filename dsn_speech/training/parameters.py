@@ -1,43 +1,92 @@
-"""Trainable tensors in one flat buffer, so that a step is one all-reduce and one fused update."""
+"""Trainable tensors in one flat buffer, so that a step is one update and at most one message."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.training.adamw import AdamW
+from dsn_speech.training.shampoo import Matrix, Shampoo
 
 _WARM_UP = 0.05
 
 
-class Parameters:
-    """Products read `values` and write `grads`, in the runtime's type. Updates are in float32."""
+class Optimiser(Protocol):
+    @property
+    def state(self) -> list[Tensor]:
+        """All that it remembers between steps."""
 
-    def __init__(self, tensors: Sequence[Tensor], runtime: Runtime):
+    def step(self, number: int, rate: float, weight_decay: float) -> None:
+        """Steps count from 0."""
+
+
+class Parameters:
+    """Products read `values` and write `grads`, in the runtime's type. Updates are in float32.
+
+    Args:
+        matrices: How the `tensors` form layers, for Shampoo. Without them, AdamW updates them.
+        sync_every: If over 1, each rank steps alone, and so often the ranks' weights are averaged.
+            Otherwise every step is on the gradient summed over all ranks.
+    """
+
+    def __init__(
+        self,
+        tensors: Sequence[Tensor],
+        runtime: Runtime,
+        matrices: Sequence[Matrix] = (),
+        sync_every: int = 1,
+    ):
         self._runtime = runtime
+        self._sync_every = sync_every
         self._shapes = [tensor.shape for tensor in tensors]
         wide = torch.promote_types(runtime.dtype, torch.float32)
         self._master = torch.cat([tensor.flatten().to(runtime.device, wide) for tensor in tensors])
-        self._master_grad = torch.zeros_like(self._master)
-        self._optimiser = AdamW(self._master, self._master_grad)
-        # In float32 these are the master buffers themselves, and copying between them is free.
+        # In float32 this is the master buffer itself, and copying between them is free.
         self._flat_values = self._master.to(runtime.dtype)
-        self._flat_grads = self._master_grad.to(runtime.dtype)
+        self._flat_grads = torch.zeros_like(self._flat_values)
+        self._optimiser: Optimiser
+        if matrices:
+            self._optimiser = Shampoo(self._master, self._flat_grads, matrices)
+        else:
+            self._optimiser = AdamW(self._master, self._flat_grads)
         self.values = self._split(self._flat_values)
         self.grads = self._split(self._flat_grads)
+        self.steps = 0
 
     def _split(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes])
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
     def step(self, rate: float, weight_decay: float = 0.0) -> None:
-        """One AdamW step on the gradient summed over all ranks."""
-        self._runtime.total(self._master_grad.copy_(self._flat_grads))
-        self._optimiser.step(rate, weight_decay)
+        if self._sync_every == 1 and self._runtime.ranks > 1:
+            self._flat_grads.copy_(self._runtime.total(self._flat_grads.to(self._master)))
+        self._optimiser.step(self.steps, rate, weight_decay)
+        self.steps += 1
+        if self.steps % self._sync_every == 0:
+            self._average_ranks()
         self._flat_values.copy_(self._master)
 
+    def _average_ranks(self) -> None:
+        if self._sync_every > 1 and self._runtime.ranks > 1:
+            self._runtime.total(self._master).div_(self._runtime.ranks)
+
+    def state(self) -> Tensor:
+        """This rank's weights and all that its optimiser remembers, end to end."""
+        parts = [self._master, *self._optimiser.state]
+        return torch.cat([part.flatten().to(self._master) for part in parts])
+
+    def restore(self, state: Tensor, steps: int) -> None:
+        parts = [self._master, *self._optimiser.state]
+        for part, stored in zip(parts, state.split([part.numel() for part in parts]), strict=True):
+            part.copy_(stored.view(part.shape))
+        self._flat_values.copy_(self._master)
+        self.steps = steps
+
     def result(self) -> list[Tensor]:
+        """The same on every rank."""
+        self._average_ranks()
         return [part.clone() for part in self._split(self._master)]
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dsn_speech.networks.dsn import Layer
-from dsn_speech.training.job import Job, NoisePool
+from dsn_speech.networks.layer import Layer
+from dsn_speech.training.job import Job
+from dsn_speech.training.noise import NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 
 _WEIGHT_DECAY = 0.01
@@ -47,12 +48,14 @@ def pretrain(job: Job, layers: Sequence[Layer]) -> list[Layer]:
     trained: list[Layer] = []
     for number, layer in enumerate(layers, start=1):
         below = [done.to(job.runtime) for done in trained]
-        parameters = Parameters([*layer, torch.zeros(len(layer.weight))], job.runtime)
+        tensors = [*layer, torch.zeros(len(layer.weight))]
+        parameters = Parameters(tensors, job.runtime, sync_every=job.settings.minibatch.sync_every)
         weight, hidden_bias, visible_bias = parameters.values
         rbm = Rbm(weight, hidden_bias, visible_bias, gaussian=not below)
         generator = job.generator(f"{_SAMPLING_STREAM} {number}")
         thresholds = NoisePool(size * len(layer.bias), generator, job.runtime, "uniform")
-        for step, (rows, _) in enumerate(job.batches(f"RBM {number}", steps, size)):
+        for step, batch in enumerate(job.batches(f"RBM {number}", steps, size)):
+            rows = batch.x
             for done in below:
                 rows = done(rows).sigmoid_()
             hidden = rbm.hidden(rows)

@@ -7,73 +7,29 @@ E = |Y - T|^2 + ridge |U|^2. Neither H nor a dense T ever exists for the whole c
 import math
 
 import torch
-from torch import Tensor
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.dsn import Layer
 from dsn_speech.networks.hidden import HIDDEN_MAPS
+from dsn_speech.networks.layer import Layer
 from dsn_speech.networks.products import by_onednn, product
 from dsn_speech.training.job import Job
+from dsn_speech.training.normal_equations import (
+    NormalEquations,
+    RoundedNormalEquations,
+    spaced_rows,
+)
 from dsn_speech.training.parameters import Parameters
-
-_PANEL = 128
-_CACHE_LINE = 16
-
-
-def spaced_rows(like: Tensor, width: int) -> Tensor:
-    """An empty buffer with as many rows as `like`, and a gap after each.
-
-    Rows a power of two apart compete for the same cache sets, which slows H'H by a tenth.
-    """
-    return like.new_empty(len(like), width + _CACHE_LINE)[:, :width]
-
-
-class NormalEquations:
-    """Sums of [H 1]'[H 1] and [H 1]'T. Products are in H's type, and the sums in float64."""
-
-    def __init__(self, units: int, n_outputs: int, device: torch.device):
-        self._gram = torch.zeros(units, units, dtype=torch.float64, device=device)
-        self._by_target = self._gram.new_zeros(n_outputs, units + 1)
-
-    def add(self, hidden: Tensor, targets: Tensor) -> None:
-        """Add a chunk: H as (frames, units), and (frames,) class numbers in place of T."""
-        # H'H is symmetric, so only the panels on and below its diagonal are formed.
-        panel = _PANEL if hidden.device.type == "cpu" else 8 * _PANEL
-        units = hidden.T.contiguous() if by_onednn(hidden) else hidden.T
-        for start in range(0, len(units), panel):
-            span = slice(start, start + panel)
-            self._gram[start:, span] += product(units[start:], units[span].T)
-        sums = hidden.new_zeros(len(self._by_target), hidden.shape[1])
-        if hidden.device.type == "cpu":
-            sums.index_add_(0, targets, hidden)
-        else:  # A GPU's index_add_ sums in a different order each time.
-            sums.index_put_((targets,), hidden, accumulate=True)
-        self._by_target[:, :-1] += sums
-        self._by_target[:, -1].index_add_(0, targets, self._gram.new_ones(len(targets)))
-
-    def solve(self, ridge: float, runtime: Runtime) -> tuple[Tensor, float]:
-        """U as (units + 1, outputs) float64, its last row the bias, and E at that U."""
-        cross = runtime.total(self._by_target).T
-        gram = self._gram.new_zeros(len(cross), len(cross))
-        gram[:-1, :-1] = runtime.total(self._gram)
-        gram[-1] = cross.sum(dim=1)  # Each row of T sums to one.
-        gram.diagonal().add_(ridge)
-        factor, failed = torch.linalg.cholesky_ex(gram)
-        if failed:
-            raise DsnError("the closed-form solve is singular. Raise model.ridge.")
-        upper = torch.cholesky_solve(cross, factor)
-        return upper, float(cross[-1].sum() - (upper * cross).sum())
 
 
 def solve_upper(job: Job, lower: Layer) -> tuple[Layer, float]:
     """The best U for this W, and the error E that it leaves."""
     hidden = HIDDEN_MAPS[job.settings.block.hidden]
     units = hidden.size(len(lower.bias))
-    sums = NormalEquations(units, job.n_outputs, job.runtime.device)
+    shape = units, job.n_outputs, job.runtime.device
+    bounds = hidden.bounds(len(lower.bias)) if job.settings.closed_form.round_units else None
+    sums = RoundedNormalEquations(*shape, bounds) if bounds else NormalEquations(*shape)
     pre = None
-    # Adding a chunk to the float64 sums costs units^2 whatever its size, so chunks stay long.
-    for rows, targets in job.chunks(max(min(units, 512), len(lower.weight))):
+    # Adding floats to the float64 sums costs units^2 whatever their number, so chunks stay long.
+    for rows, targets in job.chunks(max(units if bounds else min(units, 512), len(lower.weight))):
         if not by_onednn(rows) and (pre is None or len(pre) != len(rows)):
             pre = spaced_rows(rows, len(lower.bias))
         sums.add(hidden.forward(lower(rows, out=pre)), targets)

@@ -15,13 +15,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.runtime import choose_runtime
-from dsn_speech.model.inference import frame_scores
+from dsn_speech.networks.inference import frame_scores
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import TrainingData, grow
 from dsn_speech.workflows.recipes import build_recipe
 
 # Without `epochs`, a block sees at least this many rows, however small the set.
 _FEWEST_ROWS_SEEN = 30_000
+_NO_CONTEXT: dict[str, Any] = {
+    "context": (0,),
+    "lower_context": (0,),
+    "lower_stride": 1,
+    "stride": 1,
+    "taps": 0,
+    "readout_context": (0,),
+    "chunk": 1,
+}
 
 
 class _StackClassifier(ClassifierMixin, BaseEstimator):
@@ -63,12 +72,13 @@ class _StackClassifier(ClassifierMixin, BaseEstimator):
             raise DsnError('`options` is not a dict. Give one such as {"dropout": 0.1}.')
         options = {key.removeprefix("model."): own for key, own in (self.options or {}).items()}
         values = {k: np.asarray(v).tolist() for k, v in given.items()} | options
-        settings = build_recipe({"model": values}).model
+        # Rows may be any time apart, so none is skipped.
+        settings = build_recipe({"model": {"stride": 1} | values}).model
         if "epochs" not in values:
             epochs = max(4 * settings.minibatch.epochs[-1], _FEWEST_ROWS_SEEN / count)
             settings = settings.changed(epochs=(epochs,))
         if not self.uses_context_:
-            settings = settings.changed(context=(0,), lower_context=(0,), lower_stride=1)
+            settings = settings.changed(**_NO_CONTEXT)
         return settings
 
     def predict_log_proba(self, X: Any, lengths: Sequence[int] | None = None) -> Any:

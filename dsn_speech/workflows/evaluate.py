@@ -52,4 +52,9 @@ def evaluate(
         trained = classifier_for(model, device).trained
         request = EvaluationRequest(place, settings, split or "", runtime, report)
         scores, notes = TASKS[trained.task].evaluate(trained, request)
-    return Evaluation(**vars(scores.summary()), preset=trained.preset, notes=notes)
+    return Evaluation(
+        **vars(scores.summary()),
+        preset=trained.preset,
+        front_end=trained.front_end.name,
+        notes=notes,
+    )

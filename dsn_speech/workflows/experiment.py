@@ -19,12 +19,13 @@ from dsn_speech.core.settings import Recipe
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.model.file import model_path
 from dsn_speech.model.model import Model
-from dsn_speech.networks.dsn import Block
+from dsn_speech.networks.block import Block
+from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.registry import TASKS, load_model
 from dsn_speech.tasks.scored_set import reading_to_remember
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.task import Training, TrainingRequest
-from dsn_speech.training.growth import Growth, grow
+from dsn_speech.training.growth import BlockReport, Growth, grow
 from dsn_speech.training.memory import require_fit
 from dsn_speech.workflows.recipes import recipe_as_toml
 from dsn_speech.workflows.results import RunRecord
@@ -88,7 +89,7 @@ class Experiment:
     def train(
         self,
         growth: Growth | None = None,
-        on_block: Callable[[Growth], None] = lambda growth: None,
+        save: Callable[[Growth], None] = lambda growth: None,
     ) -> Growth:
         data = self.training.data
         settings = self.recipe.model
@@ -103,12 +104,12 @@ class Experiment:
             runtime=self.runtime,
             progress=self.progress,
             growth=growth or Growth(self.frozen),
-            on_block=on_block,
+            save=save,
         )
 
     def conclude(self, growth: Growth) -> Outcome:
         """Finish the model on dev, and only then score it on test."""
-        self.progress.begin("tuning on dev, then scoring", 3)
+        self.progress.begin("tuning on dev, then scoring", 4)
         model = self.training.finish(growth.stack(self.recipe.model), self.recipe.model.preset)
         model = replace(model, reading=reading_to_remember(self.recipe.corpus))
         if self.base:
@@ -118,9 +119,13 @@ class Experiment:
         self.progress.step()
         test = self.training.score(model, "test")
         self.progress.step()
+        blocks = self._with_phone_error_rates(growth, model)
+        self.progress.step()
         record = RunRecord(
             **vars(test.summary()),
             preset=model.preset,
+            front_end=model.front_end.name,
+            descent=self.recipe.model.descent,
             notes=self.training.notes,
             recipe=self.recipe.name,
             base=self.recipe.base,
@@ -130,7 +135,7 @@ class Experiment:
             device=self.runtime.device.type,
             precision=self.precision,
             processes=self.runtime.ranks,
-            blocks=list(growth.reports),
+            blocks=blocks,
             blocks_kept=len(model.network.blocks) - len(self.frozen),
             dev=dev.summary(),
             versions={
@@ -140,6 +145,15 @@ class Experiment:
             },
         )
         return Outcome(model, test, record)
+
+    def _with_phone_error_rates(self, growth: Growth, model: Model[Any]) -> list[BlockReport]:
+        average = self.recipe.model.stacking.average
+        network = EveryDepth((*growth.base, *growth.blocks), average, len(growth.blocks))
+        rates = (self.training.phone_error_rates(model, network, name) for name in ("dev", "test"))
+        return [
+            replace(report, dev_phone_error_rate=on_dev, phone_error_rate=on_test)
+            for report, on_dev, on_test in zip(growth.reports, *rates, strict=True)
+        ]
 
 
 def _free_memory() -> int:

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from dsn_speech.core.errors import DsnError, suggest
-from dsn_speech.core.model_settings import GROUPS, PRESETS, grouped
+from dsn_speech.core.model_settings import GROUPS, grouped
+from dsn_speech.core.presets import PRESETS
 from dsn_speech.core.settings import Recipe
 from dsn_speech.frontends.kinds import check_features
 

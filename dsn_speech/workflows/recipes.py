@@ -13,7 +13,7 @@ import tomli_w
 
 from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError, suggest
-from dsn_speech.core.model_settings import preset_values
+from dsn_speech.core.presets import with_preset
 from dsn_speech.core.settings import (
     CorpusSettings,
     Recipe,
@@ -24,10 +24,13 @@ from dsn_speech.frontends.kinds import implied_by_kind
 from dsn_speech.workflows.bundled import bundled_paths
 from dsn_speech.workflows.options import Place, as_path
 from dsn_speech.workflows.recipe_checks import Keys, checked_recipe
+from dsn_speech.workflows.recipe_migration import migrate_recipe
 
-_LISTS = ("width", "epochs", "context", "lower_context", "words", "test_speakers")
+_LISTS = {"width", "layers", "epochs", "context", "lower_context", "spacing", "readout_context"}
+_LISTS |= {"words", "test_speakers"}
 _CHOICES = {"task", "layout", "empty", "kind", "normalise", "state_labels", "preset", "hidden"}
 _CHOICES |= {"readout", "fit", "scaling", "lower", "passes", "start", "optimiser", "precision"}
+_CHOICES |= {"update"}
 
 
 # Values by dotted key, as in {"model.width": 256}, or in tables, as in {"model": {"width": 256}}.
@@ -83,6 +86,7 @@ def load_recipe(name: Place, overrides: Overrides | None = None) -> Recipe:
             int(line[1]) if line else None,
         ) from None
     _anchor_paths(values, path.parent)
+    migrate_recipe(values)
     return build_recipe({"name": path.stem} | values, overrides, path=path, text=text)
 
 
@@ -115,11 +119,12 @@ def flattened(overrides: Overrides | None) -> dict[Keys, Any]:
         if isinstance(value, Mapping):
             changes |= {(*keys, *inner): own for inner, own in flattened(value).items()}
         else:
-            changes[keys] = _plain(value)
+            changes[keys] = plain_value(value)
     return changes
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
+    """A path as text, and numpy's values and ranges as Python's numbers and lists."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return (
@@ -143,8 +148,8 @@ def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str
             holder = holder.setdefault(key, {})
         holder.update(_tidy({keys[-1]: value}))
     _anchor_paths(values, Path())
-    values["model"] = preset_values(chosen) | values["model"]
-    values["presets"] = {name: preset_values(name) | table for name, table in presets.items()}
+    values["model"] = with_preset(chosen, values["model"])
+    values["presets"] = {name: with_preset(name, table) for name, table in presets.items()}
     return values
 
 

@@ -1,5 +1,6 @@
 """What `evaluate`, `run` and `train` return. Attributes have their names in results.json."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _MODEL_NAMES = {
     "kernel": "Kernel DSN",
     "dbn": "DBN",
     "mlp": "MLP",
+    "tdnn": "TDNN",
 }
 
 
@@ -25,6 +27,11 @@ def model_name(preset: str, base: str = "") -> str:
     """A model that is stacked on another says so. A file's name is left to the notes."""
     name = _MODEL_NAMES.get(preset, preset)
     return f"{name} on {base if base == 'english' else 'a base model'}" if base else name
+
+
+def by_block(on_test: Sequence[float | None], on_dev: Sequence[float | None]) -> str:
+    test, dev = (", ".join(f"{rate:.1f}" for rate in rates) for rates in (on_test, on_dev))
+    return f"{test} (dev {dev})"
 
 
 def _without_none(values: dict[str, Any]) -> dict[str, Any]:
@@ -36,6 +43,7 @@ class Evaluation(Displayed, Summary):
     """A model's scores on one set."""
 
     preset: str
+    front_end: str
     notes: list[str]
 
     @property
@@ -68,7 +76,7 @@ class Evaluation(Displayed, Summary):
         ]
 
     def lines_below(self) -> list[str]:
-        lines = [f"{self.rules}; {self.utterances} utterances"]
+        lines = [f"{self.rules}; {self.utterances} utterances", *self._about_the_model()]
         if self.accuracy is not None:
             lines.append(f"accuracy: {self.accuracy:.2f}%")
         if self.boundaries:
@@ -83,6 +91,9 @@ class Evaluation(Displayed, Summary):
             lines.append(f"not among the model's labels, so counted as errors: {counts}")
         return lines + [f"note: {note}" for note in self.notes]
 
+    def _about_the_model(self) -> list[str]:
+        return [f"front end: {self.front_end}"]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RunRecord(Evaluation):
@@ -91,6 +102,7 @@ class RunRecord(Evaluation):
     recipe: str
     base: str
     seed: int
+    descent: str
     train_seconds: float
     parameters: int
     device: str
@@ -111,13 +123,21 @@ class RunRecord(Evaluation):
 
     def as_dict(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(RunRecord)}
-        values["blocks"] = [asdict(block) for block in self.blocks]
+        values["blocks"] = [_without_none(asdict(block)) for block in self.blocks]
         values["dev"] = _without_none(asdict(self.dev))
         return _without_none(values)
 
     def table(self) -> Cells:
         on_dev = ["dev %", *(f"{error:.2f}" for error in self.dev.metrics.values())]
         return [[*row, cell] for row, cell in zip(super().table(), on_dev, strict=True)]
+
+    def _about_the_model(self) -> list[str]:
+        lines = [f"front end: {self.front_end}; descent: {self.descent}"]
+        on_test = [block.phone_error_rate for block in self.blocks]
+        on_dev = [block.dev_phone_error_rate for block in self.blocks]
+        if len(self.blocks) > 1 and self.phone_error_rate is not None:
+            lines.append(f"phone errors after each block: {by_block(on_test, on_dev)}")
+        return lines
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import require_outside, write_json, write_text
 from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.runtime import Runtime, choose_runtime, join_ranks
@@ -31,6 +32,7 @@ from dsn_speech.workflows.recipes import (
 )
 from dsn_speech.workflows.report.page import report_details, run_report
 from dsn_speech.workflows.results import RunRecord, RunResult
+from dsn_speech.workflows.unfinished import load_growth, save_growth, share_growth
 
 
 @with_keywords_checked
@@ -52,7 +54,7 @@ def run(
 ) -> RunResult:
     """Train and score the model that a recipe describes.
 
-    After an interruption, the same call resumes from the last finished block.
+    After an interruption, the same call resumes, and gives the same model.
 
     Args:
         recipe: A bundled recipe's name, such as "demo", or a TOML file.
@@ -108,11 +110,18 @@ def _lead(experiment: Experiment, data: Path, out: Path | None, *, overwrite: bo
     with run_folder.locked(folder):
         # Another run may have finished here while this one read its corpus.
         run_folder.require_no_results(folder, overwrite=overwrite)
-        growth = run_folder.load_growth(folder, experiment.frozen, fingerprint, overwrite=overwrite)
-        growth = run_folder.share_growth(growth, experiment.runtime)
-        if growth.blocks:
-            experiment.progress.say(f"resuming {folder} after block {len(growth.blocks)}")
-        growth = experiment.train(growth, lambda g: run_folder.save_growth(folder, g, fingerprint))
+        unfinished = folder / run_folder.UNFINISHED
+        growth = load_growth(unfinished, experiment.frozen, fingerprint)
+        if growth is None and not overwrite:
+            raise DsnError(
+                "holds an unfinished run of another recipe, corpus or version. "
+                "Choose another `out`, or pass `overwrite=True` to start afresh.",
+                folder,
+            )
+        growth = share_growth(growth or Growth(experiment.frozen), experiment.runtime)
+        if growth.has_begun:
+            experiment.progress.say(f"resuming {folder} {growth.place}")
+        growth = experiment.train(growth, lambda done: save_growth(unfinished, done, fingerprint))
         model, test, record = experiment.conclude(growth)
         recipe = recipe_as_toml(experiment.recipe)
         page = run_report(record, report_details(test), recipe)
@@ -120,14 +129,14 @@ def _lead(experiment: Experiment, data: Path, out: Path | None, *, overwrite: bo
         write_text(folder / run_folder.RECIPE, recipe)
         write_text(folder / run_folder.REPORT, page)
         write_json(folder / run_folder.RESULTS, record.as_dict())
-        (folder / run_folder.UNFINISHED).unlink()
+        unfinished.unlink()
     return _result(record, folder, model, experiment.runtime)
 
 
 def _follow(experiment: Experiment) -> None:
     """The steps of `_lead` in which every rank takes part, in the same order."""
     experiment.fingerprint()
-    experiment.train(run_folder.share_growth(Growth(experiment.frozen), experiment.runtime))
+    experiment.train(share_growth(Growth(experiment.frozen), experiment.runtime))
 
 
 def _from_first(result: RunResult | None, runtime: Runtime) -> RunResult:

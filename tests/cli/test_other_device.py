@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT, SMALL, sets
 
-from dsn_speech.core.model_settings import PRESETS
+from dsn_speech.core.presets import PRESETS
 
 
 def on_device(*words):
@@ -26,10 +26,10 @@ def test_every_preset_trains_and_scores_as_on_the_cpu(cli, phones, tmp_path):
     small = [
         f"presets.{name}.{key}"
         for name in PRESETS.keys() - {"tuned"}
-        for key in ("width=12", "iterations=1", "epochs=1", "precision=float32")
+        for key in ("width=12", "epochs=1", "precision=float32")
     ]
     small += [f"presets.{name}.blocks=2" for name in ("paper", "tensor", "kernel")]
-    changes = sets(*SMALL, *small, "presets.tensor.start=rbm", "labels.state_labels=realigned")
+    changes = sets(*SMALL, *small, "presets.tensor.start=rbm", "presets.tensor.iterations=1", "presets.tdnn.layers=2", "model.layers=1", "labels.state_labels=realigned")
     words = ["benchmark", "demo", "--data", phones.corpus, *changes]
     on_device(*words, "--out", tmp_path / "device")
     cli(*words, "--out", "cpu", "--device", "cpu")

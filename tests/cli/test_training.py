@@ -3,6 +3,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,9 +13,10 @@ from support import SMALL, phone_corpus, sentence, sets, shared, write_audio
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.columns import read_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.tasks.registry import load_model
+from dsn_speech.networks.dsn import Stack
+from dsn_speech.tasks.registry import load_model, save_model
 from dsn_speech.tasks.scoring import edit_distance
-from dsn_speech.workflows import run_folder
+from dsn_speech.workflows.unfinished import save_growth
 
 METRICS = ["frame_state_error", "frame_phone_error", "segment_error", "phone_error_rate"]
 
@@ -49,6 +51,18 @@ def test_classify_and_evaluate_repeat_the_runs_scores_on_real_speech(cli, tmp_pa
     again = json.loads(cli("evaluate", DEMO, "--model", folder / "model.safetensors", "--json").out)
     assert [again[m] for m in METRICS] == pytest.approx([scored[m] for m in METRICS])
     assert again["boundaries"]["within_50_ms"] > 85
+
+    # The error after a block is that of the model cut there.
+    model = load_model(folder)
+    save_model(replace(model, network=Stack(model.network.blocks[:1])), tmp_path / "cut")
+    cut = json.loads(cli("evaluate", DEMO, "--model", "cut", "--json").out)
+    by_block = [block["phone_error_rate"] for block in scored["blocks"]]
+    assert by_block == pytest.approx([cut["phone_error_rate"], scored["phone_error_rate"]])
+    assert scored["blocks"][1]["dev_phone_error_rate"] == pytest.approx(
+        scored["dev"]["phone_error_rate"]
+    )
+    assert f"after each block: {by_block[0]:.1f}, {by_block[1]:.1f}" in done.out
+    assert "front end: mfcc; descent: minibatch Shampoo" in done.out
 
 
 def test_the_saved_recipe_repeats_the_model_exactly(cli, phones, tmp_path):
@@ -100,9 +114,15 @@ def test_features_of_one_recording(cli, phones, tmp_path):
     assert arrays["labels"][arrays["T"][0] // 3] == "sil"
 
 
-@pytest.mark.parametrize("stop", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+@pytest.mark.parametrize(
+    ("stop", "passes", "place"),
+    [
+        (KeyboardInterrupt(), "summary", "cut at step 16"),
+        (OSError(28, "No space left on device"), "posteriors", "cut after block 2, at step 16"),
+    ],
+)
 def test_an_interrupted_run_resumes_to_the_same_model_but_not_into_a_change(
-    cli, phones, tmp_path, monkeypatch, stop
+    cli, phones, tmp_path, monkeypatch, stop, passes, place
 ):
     corpus = shutil.copytree(phones.corpus, tmp_path / "corpus")
     words = [
@@ -110,17 +130,18 @@ def test_an_interrupted_run_resumes_to_the_same_model_but_not_into_a_change(
         "demo",
         "--data",
         corpus,
-        *sets(*SMALL, "model.blocks=3", "model.early_stop=false"),
+        *sets(*SMALL, "model.blocks=3", "model.early_stop=false", f"model.passes={passes}"),
     ]
-    save = run_folder.save_growth
 
-    def failing(folder, growth, fingerprint):
-        if len(growth.blocks) == 3:
+    def failing(path, growth, fingerprint):
+        is_last = passes == "summary" or len(growth.blocks) == 2
+        if is_last and growth.snapshot and growth.snapshot.steps > 16:
             raise stop
-        save(folder, growth, fingerprint)
+        save_growth(path, growth, fingerprint)
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "save_growth", failing)
+        patch.setattr("dsn_speech.training.snapshots.SECONDS_BETWEEN", 0)
+        patch.setattr("dsn_speech.workflows.run.save_growth", failing)
         cli(*words, "--out", "cut", status=1 if isinstance(stop, OSError) else 130)
     assert [p.name for p in (tmp_path / "cut").glob("[!.]*")] == ["unfinished.safetensors"]
 
@@ -132,8 +153,8 @@ def test_an_interrupted_run_resumes_to_the_same_model_but_not_into_a_change(
     labels.write_bytes(original)
 
     resumed = cli(*words, "--out", "cut").err
-    assert "after block 2" in resumed
-    assert "block 1:" not in resumed
+    assert place in resumed
+    assert ("block 1:" in resumed) == (passes == "summary")
     cli(*words, "--out", "whole")
     assert (tmp_path / "cut/model.safetensors").read_bytes() == (
         tmp_path / "whole/model.safetensors"
@@ -229,13 +250,13 @@ def test_a_label_that_training_never_saw_is_an_error_and_is_listed(cli, phones, 
 def test_benchmark_compares_every_family_and_reuses_only_what_matches(cli, phones, tmp_path):
     small = [
         f"presets.{name}.{key}"
-        for name in ("paper", "tensor", "kernel", "dbn", "mlp")
-        for key in ("width=12", "blocks=1", "iterations=1", "epochs=1")
+        for name in ("paper", "tensor", "kernel", "dbn", "mlp", "tdnn")
+        for key in ("width=12", "blocks=1", "epochs=1")
     ]
     words = ["benchmark", "demo", "--data", phones.corpus, "--out", "b", *sets(*SMALL, *small)]
     assert "Tensor DSN" in cli(*words).out
     rows = {row["model"]: row for row in json.loads((tmp_path / "b/benchmark.json").read_text())}
-    assert list(rows) == ["tuned", "paper", "tensor", "kernel", "dbn", "mlp"]
+    assert list(rows) == ["tuned", "paper", "tensor", "kernel", "dbn", "mlp", "tdnn"]
     assert rows["mlp"].keys() >= {
         "train_seconds",
         "device",

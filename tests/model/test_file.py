@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from dsn_speech import DsnError, load
 from dsn_speech.corpora.reading import DEMO
-from dsn_speech.model.container import Packed, read_packed, write_packed
+from dsn_speech.model.container import FORMAT_VERSION, Packed, read_packed, write_packed
 from dsn_speech.tasks.registry import load_model, save_model
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -38,8 +38,9 @@ def test_models_in_format_1_load_for_ever(name):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_saving_loses_nothing(name, tmp_path):
     save_model(load_model(STORED / f"{name}.safetensors"), tmp_path / "again")
+    arrays, about = read_packed(STORED / f"{name}.safetensors")
     np.testing.assert_equal(
-        read_packed(tmp_path / "again"), read_packed(STORED / f"{name}.safetensors")
+        read_packed(tmp_path / "again"), (arrays, about | {"format_version": FORMAT_VERSION})
     )
 
 
@@ -58,11 +59,11 @@ def test_an_averaged_stack_is_saved_whole(tmp_path):
 def test_a_cut_foreign_or_later_file_is_a_clear_error(tmp_path):
     (tmp_path / "cut").write_bytes((STORED / "tuned.safetensors").read_bytes()[:-9])
     safetensors.numpy.save_file({"x": np.zeros(1)}, tmp_path / "foreign")
-    write_packed(tmp_path / "later", Packed({}, {"format_version": 2}))
+    write_packed(tmp_path / "later", Packed({}, {"format_version": 3}))
     for name, message in (
         ("cut", "cut short"),
         ("foreign", "not a dsn-speech model"),
-        ("later", "format 2.*Upgrade"),
+        ("later", "format 3.*Upgrade"),
         ("gone", "no such"),
     ):
         with pytest.raises(DsnError, match=message):

@@ -3,21 +3,20 @@ import math
 import numpy as np
 import pytest
 import torch
-from numerical import blobs, log_posteriors
+from numerical import blobs, in_turn, log_posteriors
 from scipy.spatial.distance import cdist
 from scipy.special import expit, log_softmax
 
-from dsn_speech.core.model_settings import preset
+from dsn_speech.core.presets import preset
 from dsn_speech.core.runtime import CPU
-from dsn_speech.model.inference import frame_scores
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.hidden import Fourier
+from dsn_speech.networks.inference import frame_scores
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import TrainingData, grow
 from dsn_speech.training.inputs import InputReader, store_estimates
 
-SETTINGS = preset(
-    "tuned",
+SETTINGS = in_turn(
     width=(8,),
     blocks=3,
     average=2,

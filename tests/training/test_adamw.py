@@ -26,7 +26,7 @@ def test_steps_match_torchs_optimiser_whatever_becomes_of_its_private_function(
         monkeypatch.setattr(module, "adamw", lambda other_arguments: None)
     gradient = torch.zeros(20)
     optimiser = AdamW(weights, gradient)
-    for own in gradients:
+    for number, own in enumerate(gradients):
         gradient.copy_(own)
-        optimiser.step(0.1, 0.2)
+        optimiser.step(number, 0.1, 0.2)
     torch.testing.assert_close(weights, expected.detach())

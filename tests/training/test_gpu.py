@@ -10,14 +10,17 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.model_settings import PRESETS, preset
+from dsn_speech.core.presets import PRESETS, preset
 from dsn_speech.core.runtime import CPU, Runtime, choose_runtime
+from dsn_speech.networks.block import Block
 from dsn_speech.training import growth
-from dsn_speech.training.blocks import random_layers
+from dsn_speech.training.backprop import Backprop
 from dsn_speech.training.growth import TrainingData, grow
-from dsn_speech.training.minibatch import Backprop, fit_head, fit_minibatch
+from dsn_speech.training.minibatch import block_parameters, fit_head, fit_minibatch
+from dsn_speech.training.normal_equations import NormalEquations
 from dsn_speech.training.rbm import pretrain
-from dsn_speech.training.ridge import NormalEquations, lower_gradient, solve_upper
+from dsn_speech.training.ridge import lower_gradient, solve_upper
+from dsn_speech.training.starts import random_layers, random_summary_blocks
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 META = torch.device("meta")
@@ -63,6 +66,12 @@ def small_job(name, runtime, frames):
     return replace(job, runtime=runtime)
 
 
+def first_blocks(job):
+    if job.settings.in_one_pass:
+        return random_summary_blocks(job, states=1)
+    return [Block(job.views, job.settings.block.hidden, tuple(random_layers(job)))]
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_steps_stay_on_the_device_and_never_read_from_it(name, monkeypatch):
     """Reading a meta tensor, which on a GPU would wait for it, raises."""
@@ -70,30 +79,37 @@ def test_steps_stay_on_the_device_and_never_read_from_it(name, monkeypatch):
     job = small_job(name, Runtime(META), blobs(100))
     layers = random_layers(job)
     with OneDevice() as operations:
+        results = fit_minibatch(job, first_blocks(job))[-1].weights
         if job.settings.block.readout == "ridge":
             lower, upper = (layer.to(job.runtime) for layer in layers)
-            results = [lower_gradient(job, lower, upper), fit_head(job, lower, upper)]
-        else:
-            results = [*pretrain(job, layers[:-1]), *fit_minibatch(job, layers)]
-    assert "_fused_adamw_" in operations.names
+            results += [lower_gradient(job, lower, upper), fit_head(job, lower, upper)]
+        elif not job.settings.in_one_pass:
+            results += pretrain(job, layers[:-1])
+    assert {"_fused_adamw_", "_linalg_eigh"} & operations.names
     assert {tensor.device for layer in results for tensor in layer} == {META}
 
 
 @needs_gpu
 @pytest.mark.parametrize("name", ["tuned", "dbn"])
 def test_a_step_never_waits_for_the_gpu(name):
+    """But for the few in which Shampoo finds its roots, as the first does."""
     gpu = choose_runtime("cuda")
     job = small_job(name, gpu, blobs(100).working_copy(gpu.device))
-    rows, targets = next(job.batches("training", 1, 32))
-    net = Backprop(random_layers(job), job.settings.block.hidden, 32, gpu)
-    before = net.result()[0].weight
+    batches = job.stretches if job.settings.in_one_pass else job.batches
+    batch = next(batches("training", 1, 32))
+    blocks = first_blocks(job)
+    parameters = block_parameters(job, blocks)
+    net = Backprop(blocks, parameters, len(batch.x))
+    net.gradient(batch)
+    parameters.step(0.01)
+    before = parameters.result()[0]
     torch.cuda.set_sync_debug_mode("error")
     try:
-        net.gradient(rows, targets)
-        net.parameters.step(0.01)
+        net.gradient(batch)
+        parameters.step(0.01)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert not torch.equal(net.result()[0].weight, before)
+    assert not torch.equal(parameters.result()[0], before)
 
 
 def test_sums_stay_on_the_device():
@@ -111,7 +127,7 @@ def test_cpu_and_cuda_agree_and_run_each_others_models(name):
     on_cpu, on_gpu = (
         grow(data, tiny(name), runtime=runtime).stack(tiny(name)) for runtime in (CPU, gpu)
     )
-    assert {t.device.type for block in on_gpu.blocks for layer in block.layers for t in layer} == {
+    assert {t.device.type for block in on_gpu.blocks for layer in block.weights for t in layer} == {
         "cpu"
     }
     expected = log_posteriors(on_cpu, data.dev).exp()
@@ -163,5 +179,5 @@ def test_frames_stay_off_a_gpu_that_their_estimates_would_fill(monkeypatch):
     monkeypatch.setattr("dsn_speech.training.frames.free_device_memory", lambda device: 1_000_000)
     data = TrainingData(blobs(1000), None, n_labels=100, states=3)
     for settings, place in ((preset("dbn"), META), (preset("paper"), CPU.device)):
-        estimates = growth._stored_estimates(data, settings.stacking, ())
+        estimates = growth._stored_estimates(data, settings, ())
         assert data.train.working_copy(META, estimates).device == place

@@ -6,14 +6,28 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from numerical import blobs, plain_job
 from safetensors.numpy import load_file
 from support import SMALL, phone_corpus, sets
 
+from dsn_speech.core.presets import preset
+from dsn_speech.core.runtime import CPU, Runtime
+from dsn_speech.training.minibatch import fit_minibatch
+from dsn_speech.training.starts import random_summary_blocks
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 ENVIRONMENT = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+WITH_MANY_SNAPSHOTS = """
+from dsn_speech.cli import main
+from dsn_speech.training import snapshots
+snapshots.SECONDS_BETWEEN = 0
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +67,7 @@ def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path
         "model.blocks=1",
         "model.iterations=2",
         "model.precision=float64",
+        "model.round_units=false",
     )
     cli("run", "demo", "--data", corpus, "--out", "one", "--device", "cpu", *changes)
     torchrun("run", "demo", "--data", corpus, "--out", tmp_path / "two", *changes)
@@ -62,7 +77,7 @@ def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path
 
 
 def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, cli, tmp_path):
-    changes = sets(*SMALL, "model.blocks=3", "model.early_stop=false", "model.epochs=[4, 40, 4]")
+    changes = sets(*SMALL, "model.epochs=20", "augment.copies=0")
     words = ["run", "demo", "--data", str(corpus), "--out", str(tmp_path / "two"), *changes]
     group = (
         os.environ
@@ -71,7 +86,7 @@ def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, c
     )
     first, second = (
         subprocess.Popen(
-            [sys.executable, "-m", "dsn_speech", *words],
+            [sys.executable, "-c", WITH_MANY_SNAPSHOTS, *words],
             env=group | {"RANK": rank},
             stderr=subprocess.PIPE,
             text=True,
@@ -90,10 +105,26 @@ def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, c
     assert "lost contact" in complaint
     assert "Traceback" not in complaint
 
-    assert "after block 1" in torchrun(*words).stderr
+    assert "two at step" in torchrun(*words).stderr
+    torchrun("run", "demo", "--data", corpus, "--out", tmp_path / "unbroken", *changes)
+    models = [tmp_path / name / "model.safetensors" for name in ("two", "unbroken")]
+    assert models[0].read_bytes() == models[1].read_bytes()
     cli("run", "demo", "--data", corpus, "--out", "one", *changes)
     one, two = (
         json.loads((tmp_path / name / "results.json").read_text()) for name in ("one", "two")
     )
     assert two["processes"] == 2
     assert two["frame_phone_error"] == pytest.approx(one["frame_phone_error"], abs=2)
+
+
+def test_ranks_that_average_their_weights_send_a_twentieth_as_much(monkeypatch):
+    sent = []
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda own: sent.append(own.nbytes))
+    job = plain_job(blobs(8000), preset("tuned", width=(8,), summary=8, epochs=(1.0,)))
+    job = replace(job, runtime=Runtime(CPU.device, ranks=2))
+    totals = []
+    for settings in (job.settings.changed(sync_every=1), job.settings):
+        sent.clear()
+        fit_minibatch(replace(job, settings=settings), random_summary_blocks(job, states=1))
+        totals.append(sum(sent))
+    assert totals[0] >= 20 * totals[1] > 0

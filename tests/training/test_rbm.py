@@ -3,10 +3,10 @@ from itertools import product
 import torch
 from numerical import plain_job
 
-from dsn_speech.core.model_settings import preset
-from dsn_speech.training.blocks import random_layers
+from dsn_speech.core.presets import preset
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.rbm import Rbm, pretrain
+from dsn_speech.training.starts import random_layers
 
 
 def test_gradient_matches_the_exact_likelihood_of_a_tiny_rbm():
@@ -34,7 +34,7 @@ def test_pretraining_finds_the_direction_in_which_the_data_vary():
     torch.manual_seed(0)
     direction = torch.tensor([1.0, -1, 1, -1, 1, -1]) / 6**0.5
     rows = torch.randn(2000, 6) + 3 * torch.randn(2000, 1).sign() * direction
-    settings = preset("dbn", width=(2,), layers=1, rbm_epochs=20.0, rbm_rate=0.05)
+    settings = preset("dbn", width=(2,), layers=(1,), rbm_epochs=20.0, rbm_rate=0.05)
     job = plain_job(Frames.of(rows, targets=torch.zeros(2000).long()), settings, torch.float32)
     (layer,) = pretrain(job, random_layers(job)[:1])
     assert (direction @ layer.weight / layer.weight.norm(dim=0)).abs().max() > 0.95

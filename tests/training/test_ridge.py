@@ -3,12 +3,13 @@ import pytest
 import torch
 from numerical import blobs, plain_job
 
-from dsn_speech.core.model_settings import preset
+from dsn_speech.core.presets import preset
 from dsn_speech.core.runtime import CPU
-from dsn_speech.networks.dsn import Layer
-from dsn_speech.training.blocks import random_layers
+from dsn_speech.networks.layer import Layer
 from dsn_speech.training.frames import Frames
-from dsn_speech.training.ridge import NormalEquations, fit_full_batch, lower_gradient, solve_upper
+from dsn_speech.training.normal_equations import NormalEquations, RoundedNormalEquations
+from dsn_speech.training.ridge import fit_full_batch, lower_gradient, solve_upper
+from dsn_speech.training.starts import random_layers
 
 # Each map written again in the plainest way, for autograd.
 MAPS = {
@@ -38,10 +39,35 @@ def test_upper_weights_match_least_squares(frames, chunk):
     assert error == pytest.approx(residuals.sum())
 
 
+@pytest.mark.parametrize("integers", [True, False])
+@pytest.mark.parametrize("bounds", [(0.0, 1.0), (-0.3, 0.3)])
+def test_rounded_units_give_the_least_squares_of_the_rounded_values(bounds, integers, monkeypatch):
+    if not integers:
+        monkeypatch.setattr("dsn_speech.networks.products._integers_work", lambda: False)
+    rng = np.random.default_rng(0)
+    levels, targets = rng.integers(256, size=(9000, 530)), rng.integers(4, size=9000)
+    step = (bounds[1] - bounds[0]) / 255
+    rounded = bounds[0] + step * levels
+    hidden = np.clip(rounded + step * rng.uniform(-0.45, 0.45, levels.shape), *bounds)
+    design = np.vstack([np.c_[rounded, np.ones(9000)], 0.3**0.5 * np.eye(531)])
+    response = np.vstack([np.eye(4)[targets], np.zeros((531, 4))])
+    expected, residuals, *_ = np.linalg.lstsq(design, response, rcond=None)
+
+    sums = RoundedNormalEquations(530, 4, CPU.device, bounds)
+    for start in range(0, 9000, 2500):
+        sums.add(*(torch.tensor(a[start : start + 2500]) for a in (hidden, targets)))
+    upper, error = sums.solve(0.3, CPU)
+
+    np.testing.assert_allclose(upper, expected, atol=1e-8)
+    assert error == pytest.approx(residuals.sum())
+
+
 @pytest.mark.parametrize("hidden", MAPS)
 def test_lower_gradient_matches_autograd_through_the_solve(hidden):
     frames = blobs(90)
-    job = plain_job(frames, preset("paper", hidden=hidden, width=(7,), ridge=0.2))
+    job = plain_job(
+        frames, preset("paper", hidden=hidden, width=(7,), ridge=0.2, round_units=False)
+    )
     lower = random_layers(job)[0].to(job.runtime)
     weight, bias = (tensor.clone().requires_grad_() for tensor in lower)
     h = MAPS[hidden](frames.features.rows.double() @ weight + bias)

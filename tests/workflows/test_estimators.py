@@ -59,7 +59,8 @@ def test_a_grid_search_keeps_each_sequence_whole(cv, monkeypatch):
         return grow(data, *arguments, **options)
 
     monkeypatch.setattr("dsn_speech.workflows.estimators.grow", noting_lengths)
-    grid = {"options": [{"context": [-2, 0]}, {"context": [0, 2]}]}
+    only_features = {"taps": 0, "readout_context": [0]}
+    grid = {"options": [only_features | {"context": frames} for frames in ([-2, 0], [0, 2])]}
     search = GridSearchCV(DSNClassifier(blocks=1, **FAST), grid, cv=cv, error_score="raise")
     search.fit(X, y, **({} if cv == 3 else {"groups": np.arange(12) // 2}))
     past, future = search.cv_results_["mean_test_score"]

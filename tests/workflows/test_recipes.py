@@ -6,7 +6,7 @@ from support import ROOT
 
 from dsn_speech.cli.options import parse_overrides
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.model_settings import preset
+from dsn_speech.core.presets import preset
 from dsn_speech.workflows.bundled import bundled_recipes
 from dsn_speech.workflows.recipes import flattened, load_recipe, recipe_as_toml
 
@@ -38,7 +38,7 @@ def test_changing_the_preset_leaves_the_files_model_behind(written):
     recipe = written(text, "model.preset=paper", "model.ridge=2")
     assert recipe.model == preset("paper", iterations=3, ridge=2.0)
     assert recipe.using("tuned").model.block.width == (77,)
-    assert written(text, "presets.dbn.layers=2").using("dbn").model == preset("dbn", layers=2)
+    assert written(text, "presets.dbn.layers=2").using("dbn").model == preset("dbn", layers=(2,))
 
 
 @pytest.mark.parametrize(
@@ -89,4 +89,40 @@ def test_a_recipe_that_release_0_1_0_saved_keeps_every_value():
     stored = flattened(tomllib.loads(path.read_text(encoding="utf-8")))
     saved_again = flattened(tomllib.loads(recipe_as_toml(load_recipe(path))))
     assert len(stored) > 80
+    # `layers` is now a list, as `width` is.
+    stored = {keys: [value] if keys[-1] == "layers" else value for keys, value in stored.items()}
     assert {keys: saved_again[keys] for keys in stored} == stored
+
+
+def test_keys_added_since_0_1_0_keep_its_recipes_as_they_were(written):
+    text = (ROOT / "tests/stored/recipe.toml").read_text(encoding="utf-8")
+    recipe = written(text.replace('"dbn"', '"paper"').replace("presets.dbn", "presets.paper"))
+    for model in (recipe.model, recipe.presets["paper"]):
+        assert not model.in_one_pass
+        assert (model.minibatch.update, model.minibatch.sync_every) == ("adamw", 1)
+        assert (model.minibatch.readout_rate, model.minibatch.upper_rate) == (1, 1)
+        assert (model.initial.start_bias, model.stacking.lower_scale) == (0, 1)
+        assert not model.closed_form.round_units
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["lower_noise = 0.5", "lower_context = [-4, 0, 4]", "epochs = [1, 2]", "readout = 'ridge'"],
+)
+def test_a_key_that_needs_blocks_in_turn_brings_their_defaults(written, line):
+    assert written(f"[model]\n{line}") == written(f"[model]\n{line}\npasses = 'posteriors'")
+    assert written("[model]\nwidth = 64").model.in_one_pass
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "descent"),
+    [
+        ("paper", "", "minibatch Shampoo"),
+        ("paper", "iterations = 3", "full-batch FISTA"),
+        ("paper", "fit = 'full-batch'", "full-batch FISTA"),
+        ("tensor", "iterations = 3", "full-batch Adam"),
+        ("kernel", "", "none"),
+    ],
+)
+def test_a_key_of_the_full_batch_descent_chooses_it(written, name, line, descent):
+    assert written(f"[model]\npreset = '{name}'\n{line}").model.descent == descent

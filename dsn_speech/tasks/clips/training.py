@@ -18,13 +18,14 @@ from dsn_speech.tasks.clips.speech_finder import find_speech
 from dsn_speech.tasks.dataset import Dataset
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.targets import labelled_frames
+from dsn_speech.tasks.task import Training
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import TrainingData
 
 _FOR_EVER = 1e9
 
 
-class ClipTraining:
+class ClipTraining(Training[ClipDecoder]):
     def __init__(self, dataset: Dataset, settings: LabelSettings):
         corpus = dataset.corpus
         self.dataset = dataset

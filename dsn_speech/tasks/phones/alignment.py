@@ -12,8 +12,8 @@ from dsn_speech.decoding.forced import TimedPhone, align_phones, labelled_stretc
 from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
 from dsn_speech.formats.text import clean_label
 from dsn_speech.frontends.front_end import Recording
-from dsn_speech.model.inference import frame_scores
 from dsn_speech.model.model import Model
+from dsn_speech.networks.inference import frame_scores
 from dsn_speech.tasks.events import Event, timed_prediction
 from dsn_speech.tasks.phones.english import numbers_of_spellings
 

@@ -10,8 +10,8 @@ from dsn_speech.core.runtime import Runtime
 from dsn_speech.decoding.phones import PhoneDecoder, path_posteriors, segment_evidence
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.frontends.front_end import Recording
-from dsn_speech.model.inference import scored_windows
 from dsn_speech.model.model import Model
+from dsn_speech.networks.inference import scored_windows
 from dsn_speech.tasks.events import Event, timed_prediction
 
 # Each window is decoded with so many frames more at both ends, so that its own are settled.

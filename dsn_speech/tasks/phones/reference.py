@@ -15,7 +15,7 @@ from dsn_speech.decoding.phones import path_posteriors, segment_evidence
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.frontends.feature_set import Example
 from dsn_speech.model.model import Model
-from dsn_speech.tasks.scoring import Count, labels_at
+from dsn_speech.tasks.scoring import Count, edit_distance, labels_at
 from dsn_speech.tasks.targets import frame_span, frame_targets
 
 
@@ -68,6 +68,10 @@ class Reference:
             for (start, stop), phone in zip(spans.tolist(), phones, strict=True)
             if self.classes[phone]
         ]
+
+    def edits(self, path: StatePath) -> int:
+        """The phones that are wrong, missing or extra."""
+        return edit_distance(self.tokens, [name for _, _, name in self.decoded(path)])
 
     def judged(self, scores: np.ndarray, path: StatePath) -> tuple[np.ndarray, np.ndarray]:
         """Each scored phone's evidence, and whether it matches the reference at its midpoint."""

@@ -7,8 +7,9 @@ from dsn_speech.core.runtime import Runtime
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.frontends.feature_set import FeatureSet
-from dsn_speech.model.inference import batched_scores, frame_scores
 from dsn_speech.model.model import Model
+from dsn_speech.networks.inference import batched_scores, frame_scores
+from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.phones.reference import Reference
 from dsn_speech.tasks.scoring import Count, Scored, Scores, edit_pairs
 
@@ -36,6 +37,23 @@ def score_phones(
                 likelihoods = model.decoder.likelihoods(scores)
                 result.boundary_offsets += reference.boundary_offsets(likelihoods)
     return result
+
+
+def phone_error_rates(
+    model: Model[PhoneDecoder], network: EveryDepth, features: FeatureSet, runtime: Runtime
+) -> list[float]:
+    """In percent, at each depth of the `network`, from one pass through it."""
+    edits = np.zeros(network.depths)
+    phones = 0
+    examples = iter(features.examples)
+    for batch in batched_scores(network, features.by_example(), runtime):
+        references = [Reference(next(examples), len(own), features.hop, model) for own in batch]
+        phones += sum(len(reference.tokens) for reference in references)
+        by_depth = [part for own in batch for part in np.split(own, network.depths, axis=1)]
+        paths = iter(model.decoder.decode(by_depth))
+        for reference in references:
+            edits += [reference.edits(next(paths)) for _ in range(network.depths)]
+    return (100 * edits / max(phones, 1)).tolist()
 
 
 def _add(

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from dsn_speech.core.model_settings import preset
 from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import UNLABELLED, Segment
 from dsn_speech.core.runtime import Runtime
@@ -16,25 +16,34 @@ from dsn_speech.decoding.forced import realign_states
 from dsn_speech.decoding.logistic import fit_logistic
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
 from dsn_speech.frontends.feature_set import Example, FeatureSet
-from dsn_speech.model.inference import batched_scores, frame_scores
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
+from dsn_speech.networks.inference import batched_scores, frame_scores
+from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.dataset import Dataset
 from dsn_speech.tasks.phones.reference import Reference, unbroken
-from dsn_speech.tasks.phones.scores import score_phones
-from dsn_speech.tasks.scoring import Scores, edit_distance
+from dsn_speech.tasks.phones.scores import phone_error_rates, score_phones
+from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.targets import frame_span, labelled_frames
+from dsn_speech.tasks.task import Training
 from dsn_speech.training.growth import TrainingData, grow
 
 # The aligner is the same whatever the recipe's model and seed, so that all share its labels.
-_ALIGNER = preset("tuned", blocks=1, width=(256,), context=(-4, -2, 0, 2, 4), precision="float32")
+_ALIGNER = preset(
+    "tuned",
+    passes="posteriors",
+    blocks=1,
+    width=(256,),
+    context=(-4, -2, 0, 2, 4),
+    precision="float32",
+)
 # The decoder is tuned on so many dev frames, or fewer if they would have more scores than this.
 _TUNING_FRAMES = 150_000
 _TUNING_SCORES = 30_000_000
 _LONGER_THAN_ANY_PADDING = 10.0
 
 
-class PhoneTraining:
+class PhoneTraining(Training[PhoneDecoder]):
     def __init__(self, dataset: Dataset, settings: LabelSettings, progress: Progress):
         corpus = dataset.corpus
         self.dataset = dataset
@@ -95,6 +104,11 @@ class PhoneTraining:
         dataset = self.dataset
         return score_phones(model, dataset.sets[split], dataset.about(split), dataset.runtime)
 
+    def phone_error_rates(
+        self, model: Model[PhoneDecoder], network: EveryDepth, split: str
+    ) -> list[float]:
+        return phone_error_rates(model, network, self.dataset.sets[split], self.dataset.runtime)
+
 
 def _tuned_decoder(model: Model[PhoneDecoder], dev: FeatureSet, runtime: Runtime) -> PhoneDecoder:
     most_frames = min(_TUNING_FRAMES, _TUNING_SCORES // model.network.n_outputs)
@@ -107,7 +121,7 @@ def _tuned_decoder(model: Model[PhoneDecoder], dev: FeatureSet, runtime: Runtime
 
     def errors(decoder: PhoneDecoder) -> int:
         return sum(
-            edit_distance(reference.tokens, [name for _, _, name in reference.decoded(path)])
+            reference.edits(path)
             for reference, path in zip(references, decoder.decode(scores), strict=True)
         )
 

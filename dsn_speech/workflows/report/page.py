@@ -57,8 +57,16 @@ def run_report(record: RunRecord, details: Mapping[str, Any], recipe_toml: str) 
     )
 
 
-def benchmark_report(result: BenchmarkResult, runs: Sequence[FinishedRun], picture: bytes) -> str:
-    comparison = {"table": result.table(), "caption": result.caption(), "picture": _inline(picture)}
+def benchmark_report(
+    result: BenchmarkResult, runs: Sequence[FinishedRun], pictures: Mapping[str, bytes]
+) -> str:
+    """`runs` has one for each row, and `pictures` are by what they show."""
+    comparison = {
+        "table": result.table(),
+        "lines": result.lines_below(),
+        "pictures": {shows: _inline(png) for shows, png in pictures.items()},
+        "titles": [row.title() for row in result.rows],
+    }
     sections = [_section(run.record, run.details, run.recipe_toml) for run in runs]
     return _render(f"{runs[0].record.recipe}: benchmark", sections, comparison)
 

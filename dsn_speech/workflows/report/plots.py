@@ -15,50 +15,66 @@ from dsn_speech.workflows.comparison import BenchmarkRow
 
 _MOST_POSTERIOR_ROWS = 30
 _BLUE = "#1f5fa8"
+_GREEN = "#2a7d46"
 _ORANGE = "#d9730d"
 
 
-def _png(figure: Figure) -> bytes:
+def encoded(figure: Figure, format: str = "png") -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="png", dpi=110)
+        figure.savefig(buffer, format=format, dpi=110)
     return buffer.getvalue()
 
 
-def _axes(xlabel: str, ylabel: str, width: float = 4.4) -> tuple[Figure, Any]:
+def new_axes(xlabel: str, ylabel: str, width: float = 4.4) -> tuple[Figure, Any]:
     figure = Figure(figsize=(width, 3.3), layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
+def add_legend(figure: Figure) -> None:
+    legend = figure.legend(loc="outside right center", frameon=False, fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
 def error_by_block(blocks: Sequence[BlockReport]) -> bytes:
-    figure, axes = _axes("Block", "Frame error, %")
+    figure, axes = new_axes("Block", "Error, %")
     numbers = range(1, len(blocks) + 1)
-    axes.plot(numbers, [block.train_error for block in blocks], "o-", color=_BLUE, label="train")
-    axes.plot(numbers, [block.dev_error for block in blocks], "o-", color=_ORANGE, label="dev")
+    axes.plot(
+        numbers, [block.train_error for block in blocks], "o-", color=_BLUE, label="frames, train"
+    )
+    axes.plot(
+        numbers, [block.dev_error for block in blocks], "o-", color=_ORANGE, label="frames, dev"
+    )
+    if blocks[0].phone_error_rate is not None:
+        on_dev = [block.dev_phone_error_rate for block in blocks]
+        axes.plot(numbers, on_dev, "s--", color=_ORANGE, label="phones, dev")
+        on_test = [block.phone_error_rate for block in blocks]
+        axes.plot(numbers, on_test, "s--", color=_GREEN, label="phones, test")
     axes.set_xticks(numbers)
     axes.legend(frameon=False)
-    return _png(figure)
+    return encoded(figure)
 
 
 def calibration_plot(bins: Sequence[Sequence[float]]) -> bytes:
-    figure, axes = _axes("Stated probability", "Share that is right")
+    figure, axes = new_axes("Stated probability", "Share that is right")
     axes.plot([0, 1], [0, 1], ":", color="grey")
     axes.plot(*np.transpose(bins), "o-", color=_BLUE)
-    return _png(figure)
+    return encoded(figure)
 
 
 def error_against_time(rows: Sequence[BenchmarkRow]) -> bytes:
     metric = rows[0].headline
-    figure, axes = _axes("Training seconds", f"{METRICS[metric]}, %", width=6.5)
+    figure, axes = new_axes("Training seconds", f"{METRICS[metric]}, %", width=7.5)
     for row in rows:
         point = row.train_seconds, row.metrics[metric]
-        axes.errorbar(*point, yerr=row.deviation(metric), fmt="o", label=row.name)
+        axes.errorbar(*point, yerr=row.deviation(metric), fmt="o", label=row.title())
     axes.set_xlim(left=0)
-    figure.legend(loc="outside right center", frameon=False)
-    return _png(figure)
+    add_legend(figure)
+    return encoded(figure)
 
 
 def spectrogram(
@@ -116,4 +132,4 @@ def spectrogram(
     )
     bottom.set_yticks(range(len(likely)), [labels[k] for k in likely], size=8, parse_math=False)
     bottom.set(xlabel="Seconds", ylabel="Posterior", xlim=(0, seconds))
-    return _png(figure)
+    return encoded(figure)

@@ -60,9 +60,7 @@ def scored_windows(
             places.append((number, slice(before, before + size)))
             stretches.append(features[start - before : start + size + overlap])
     for batch in _batches(stretches, network):
-        scored = zip(
-            places[batch], _log_posteriors(network, stretches[batch], runtime), strict=True
-        )
+        scored = zip(places[batch], _scores(network, stretches[batch], runtime), strict=True)
         yield [Window(number, scores, keep) for (number, keep), scores in scored]
 
 
@@ -104,9 +102,7 @@ def _batches(recordings: Sequence[Tensor], network: Network) -> Iterator[slice]:
         yield slice(first, len(recordings))
 
 
-def _log_posteriors(
-    network: Network, stretches: Sequence[Tensor], runtime: Runtime
-) -> list[np.ndarray]:
+def _scores(network: Network, stretches: Sequence[Tensor], runtime: Runtime) -> list[np.ndarray]:
     """Stretches of like length go through the network together, so that little is padding."""
     most_frames = runtime.chunk_rows(network.widest)
     waiting = sorted(range(len(stretches)), key=lambda i: -len(stretches[i]))
@@ -116,7 +112,7 @@ def _log_posteriors(
         together = [stretches[i] for i in waiting[:count]]
         features = pad_sequence(together, batch_first=True).to(runtime.device)
         lengths = torch.tensor([len(stretch) for stretch in together], device=runtime.device)
-        padded = network.forward(features, lengths).log_softmax(dim=-1).cpu().numpy()
+        padded = network.forward(features, lengths).cpu().numpy()
         for i, own in zip(waiting, padded, strict=False):
             scores[i] = own[: len(stretches[i])]
         del waiting[:count]
