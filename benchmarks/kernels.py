@@ -11,19 +11,20 @@ import torch
 from measuring import best_seconds
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import QUIET
 from dsn_speech.core.runtime import Runtime, choose_runtime
-from dsn_speech.networks.block import FEATURES, View
+from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
-from dsn_speech.training.ridge import NormalEquations, spaced_rows
-from dsn_speech.training.starts import random_layers
+from dsn_speech.training.normal_equations import NormalEquations, RoundedNormalEquations, spaced_rows
+from dsn_speech.training.starts import random_layers, random_summary_blocks
 
 FRAMES = 200_000
+STEPS = 200
 VALUES = 39
-PHONES = 40
 STATES = 120
 
 
@@ -39,52 +40,56 @@ def share_of_limit(
             torch.cuda.synchronize()
 
     ours, limit = best_seconds(
-        [partial(finished, work), partial(finished, lambda: square @ square)], 3
+        [partial(finished, work), partial(finished, lambda: square @ square)], 2
     )
     rate = operations / ours / 1e9
     peak = 2 * size**3 / limit / 1e9
     print(f"{name}, {runtime.precision}: {rate:.0f} of {peak:.0f} GFLOP/s = {rate / peak:.0%}")
 
 
-def training_step(width: int, batch: int, runtime: Runtime) -> None:
-    """An upper block's whole fit: shuffling, gathering, noise, five products and the update."""
-    settings = preset("tuned", width=(width,), batch_size=batch, epochs=(200 * batch / FRAMES,))
+def training_step(name: str, settings: ModelSettings, runtime: Runtime) -> None:
+    """A whole fit: shuffling, gathering, noise, the products and the update.
+
+    Only the products of the forward and backward pass count as useful.
+    """
+    count = STEPS * settings.minibatch.batch_size
+    settings = settings.changed(epochs=(count / FRAMES,))
     frames = Frames.of(
         torch.randn(FRAMES, VALUES), [1000] * (FRAMES // 1000), torch.randint(STATES, (FRAMES,))
     )
-    frames = frames.working_copy(runtime.device)
-    frames.estimates[0] = frames.new_table(PHONES, settings.stacking.lower_stride)
-    frames.estimates[0].rows.normal_()
-    views = tuple(
-        View(source, offsets, torch.zeros(size), torch.ones(size))
-        for source, offsets, size in (
-            (FEATURES, settings.block.context, VALUES),
-            (0, settings.stacking.lower_context, PHONES),
-        )
-    )
-    job = Job(frames, views, STATES, settings, 0, 0, runtime, QUIET)
+    views = (View(FEATURES, settings.feature_offsets, torch.zeros(VALUES), torch.ones(VALUES)),)
+    job = Job(frames.working_copy(runtime.device), views, STATES, settings, 0, 0, runtime, QUIET)
+    if settings.in_one_pass:
+        blocks = random_summary_blocks(job, states=3)
+    else:
+        blocks = [Block(views, settings.block.hidden, tuple(random_layers(job)))]
     steps, size = job.plan(settings.minibatch.epochs[0])
-    inputs = job.n_inputs
-    operations = steps * size * (4 * inputs * width + 6 * width * STATES)
-    share_of_limit(
-        f"training step, {width} units, batch {size}",
-        partial(fit_minibatch, job, random_layers(job)),
-        operations,
-        runtime,
-    )
+    operations = steps * job.rows_for(size) * sum(map(operations_a_row, blocks))
+    share_of_limit(f"step of {name}", partial(fit_minibatch, job, blocks), operations, runtime)
 
 
-def gram_pass(units: int, runtime: Runtime) -> None:
+def operations_a_row(block: Block) -> int:
+    """Each weight takes three products, or two if nothing is passed back through it."""
+    weights = sum(layer.weight.numel() for layer in block.weights)
+    passing_nothing = block.weights[0].weight.numel()
+    for layer in block.summariser.layers[1:] if block.summariser else ():
+        passing_nothing += layer.n_inputs * len(layer.hidden.bias)
+    return 2 * (3 * weights - passing_nothing)
+
+
+def gram_pass(units: int, runtime: Runtime, *, rounded: bool) -> None:
     rows = runtime.chunk_rows(512)
     hidden = spaced_rows(torch.empty(rows, device=runtime.device), units).uniform_()
     targets = torch.randint(STATES, (rows,), device=runtime.device)
-    sums = NormalEquations(units, STATES, runtime.device)
+    shape = units, STATES, runtime.device
+    sums = RoundedNormalEquations(*shape, (0.0, 1.0)) if rounded else NormalEquations(*shape)
 
     def work() -> None:
         for _ in range(8):
-            sums.add(hidden, targets)
+            sums.add(hidden.clone() if rounded else hidden, targets)
 
-    share_of_limit(f"HH' pass, {units} units", work, 8 * rows * units**2, runtime)
+    name = f"HH' pass, {units} units{', rounded' if rounded else ''}"
+    share_of_limit(name, work, 8 * rows * units**2, runtime)
 
 
 def main() -> None:
@@ -96,14 +101,19 @@ def main() -> None:
         print(f"skipped: {error}")
         return
     wide = Runtime(runtime.device)
-    sizes = [(512, 512), (640, 512), (1280, 1024)]
+    models = {
+        "tuned": preset("tuned"),
+        "tuned, 4 layers of 448": preset("tuned", layers=(4,), width=(448,), summary=128),
+        "paper, 2048 units": preset("paper", width=(2048,)),
+    }
     if runtime.device.type == "cuda":
-        sizes.append((4096, 8192))
+        large = preset("tuned", width=(2048,), summary=256, batch_size=49152)
+        models["tuned, 2048 units"] = large
     for each in dict.fromkeys([runtime, wide]):
-        for width, batch in sizes:
-            training_step(width, batch, each)
-    for units in (1024, 2048):
-        gram_pass(units, wide)
+        for name, settings in models.items():
+            training_step(name, settings, each)
+    for rounded in (False, True):
+        gram_pass(2048, wide, rounded=rounded)
 
 
 if __name__ == "__main__":

@@ -1,59 +1,78 @@
-"""Training time to a dev phone error rate on librispeech-phones: the DSN against the DBN and MLP.
+"""Training time to a dev phone error rate on librispeech-phones, for the DSN and its peers.
 
-No model gets perturbed copies, which only pay at lower error rates.
-Each family runs several sizes and schedules to their end, and its fastest to reach a target counts.
+All share the `librispeech` recipe's features, states and decoder. Each family runs its schedules to
+their end, from the shortest, and the first that reaches a rate counts. The rates are 25.5%, and
+the best that the DBN and the MLP reach. --models chooses the families.
 """
 
-from measuring import data_root
-from trials import dev_trials
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
-TARGETS = {"dbn": 30.6, "mlp": 29.5}
-_QUICK = "average=1 input_noise=0.25"
-TRIALS = {
-    "tuned": [
-        f"{_QUICK} width=[256,384] blocks=3 epochs=[0.5,0.6,0.8]",
-        f"{_QUICK} width=384 blocks=4 epochs=0.5",
-        f"{_QUICK} width=[256,384] blocks=4 epochs=[0.5,0.6,0.6,0.8]",
-        f"{_QUICK} width=[256,448] blocks=4 epochs=[0.5,0.6,0.7,0.9]",
-    ],
-    "mlp": [
-        "width=256 epochs=4",
-        "width=384 epochs=2.5",
-        "width=512 epochs=2",
-        "width=512 epochs=2.6",
-    ],
-    "dbn": ["width=384 epochs=6", "width=512 epochs=4", "width=512 epochs=6"],
+from measuring import data_root
+from plain_tdnn import train_plain_tdnn
+
+from dsn_speech.cli.options import parse_overrides
+from dsn_speech.core.runtime import choose_runtime
+from dsn_speech.networks.dsn import Stack
+from dsn_speech.workflows.experiment import Experiment
+from dsn_speech.workflows.recipes import load_recipe
+
+TDNN_RATE = 25.5
+_SMALL = "layers=2 width=192 summary=64 batch_size=2304 weight_decay=0.05 input_noise=0.1"
+# Changes to the recipe's table of each preset.
+SCHEDULES = {
+    "tuned": [f"{_SMALL} epochs=3", f"{_SMALL} epochs=5", "width=256 epochs=4"],
+    "tdnn": ["width=256 epochs=3.5", "width=256 epochs=4.5"],
+    "plain": ["epochs=5", "epochs=6.5"],
+    "dbn": [""],
+    "mlp": [""],
 }
 
 
+class Trial(NamedTuple):
+    seconds: float
+    error: float
+
+
+def trained(shared: Experiment, family: str, schedule: str) -> tuple[Stack, float]:
+    changes = parse_overrides(schedule.split())
+    if family == "plain":
+        return train_plain_tdnn(shared.training.data, changes["epochs"], shared.runtime)
+    recipe = load_recipe("librispeech", {"model": {"preset": family, **changes}})
+    growth = replace(shared, recipe=recipe).train()
+    return growth.stack(recipe.model), sum(report.seconds for report in growth.reports)
+
+
+def trials(shared: Experiment, family: str) -> Iterator[Trial]:
+    for schedule in SCHEDULES[family]:
+        network, seconds = trained(shared, family, schedule)
+        model = shared.training.finish(network, family)
+        error = shared.training.score(model, "dev").summary().metrics["phone_error_rate"]
+        print(f"{family} {schedule}: {error:.2f}% in {seconds:.1f} s", flush=True)
+        yield Trial(seconds, error)
+        if error <= TDNN_RATE:
+            return
+
+
 def main() -> None:
-    corpus = data_root(__doc__).data / "librispeech-phones"
-    trials = [(name, variant) for name, variants in TRIALS.items() for variant in variants]
-    results = dev_trials(
-        "librispeech",
-        corpus,
-        (f"preset={name} {variant}" for name, variant in trials),
-        {"augment.copies": 0},
-    )
-    rows = []
-    for (name, variant), result in zip(trials, results, strict=True):
-        rows.append((name, result.seconds, result.dev.metrics["phone_error_rate"]))
-        print(
-            f"{name} {variant}: {rows[-1][2]:.2f}% in {rows[-1][1]:.1f} s, {result.precision}",
-            flush=True,
+    args = data_root(__doc__, models=",".join(SCHEDULES))
+    corpus = args.data / "librispeech-phones"
+    shared = Experiment.set_up(load_recipe("librispeech"), corpus, choose_runtime())
+    print(f"in {shared.precision}")
+    results = {family: list(trials(shared, family)) for family in args.models.split(",")}
+    ours = results.pop("tuned", [])
+    for peer, theirs in results.items():
+        rate = max(TDNN_RATE, min(trial.error for trial in theirs))
+        our_time, their_time = (
+            min((trial.seconds for trial in own if trial.error <= rate), default=None)
+            for own in (ours, theirs)
         )
-    for peer, target in TARGETS.items():
-        ours, theirs = (
-            min((s for n, s, error in rows if n == name and error <= target), default=None)
-            for name in ("tuned", peer)
-        )
-        if ours and theirs:
-            print(
-                f"to {target}%: DSN {ours:.1f} s, "
-                f"{peer} {theirs:.1f} s = {theirs / ours:.1f}x sooner"
-            )
+        if our_time and their_time:
+            times = f"DSN {our_time:.1f} s, {peer} {their_time:.1f} s"
+            print(f"to {rate:.1f}%: {times} = {their_time / our_time:.1f}x sooner")
         else:
-            print(f"to {target}%: no trial of {peer if ours else 'the DSN'} got there")
+            print(f"to {rate:.1f}%, the rate of {peer}: no trial of the DSN got there")
 
 
 if __name__ == "__main__":

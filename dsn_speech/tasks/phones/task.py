@@ -1,6 +1,5 @@
 """The phone task."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
@@ -32,6 +31,13 @@ from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, Train
 
 # Under this many labelled minutes, stacking on the English model beats starting afresh.
 _FEW_MINUTES = 30
+_SMALL_CORPUS = {
+    "passes": "summary",
+    "layers": 2,
+    "stride": 2,
+    "spacing": [1, 2, 3],
+    "lower_noise": 0.5,
+}
 _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
 
 _Weight = Annotated[float, Between(-1e4, 1e4)]
@@ -54,16 +60,22 @@ class PhoneTask(Task[PhoneDecoder]):
             # Not if it was trained on these very recordings, which would flatter the score.
             if not english.trained_on.overlaps(corpus.utterances, corpus.medium):
                 base = "english"
-        if is_small:
-            # A block that learns train by heart leaves the next nothing, so the noise is heavy.
-            sizes = {"width": 256 if minutes < 10 else 384, "input_noise": 0.6, "lower_noise": 0.5}
+        # The less speech there is, the smaller the blocks, and the more it is perturbed.
+        sizes: dict[str, Any]
+        if minutes < 10:
+            sizes = {"width": 128, "summary": 64, "input_noise": 0.6, "weight_decay": 0.5}
+        elif is_small:
+            sizes = {"width": 192, "summary": 80, "input_noise": 0.5, "weight_decay": 0.3}
         else:
-            sizes = {"width": 512, "input_noise": 0.4, "lower_noise": 0.25}
-        epochs = round(min(8, max(1, math.sqrt(40 / minutes))), 1)
+            sizes = {"input_noise": 0.25}
+        if is_small:
+            sizes |= _SMALL_CORPUS
+        copies = min(6, round(400 / minutes), max(2, round(60 / minutes)))
         return {
             "base": base or "",
             "features": {"sample_rate": rate},
-            "model": {"blocks": 5, "epochs": epochs, **sizes},
+            "augment": {"copies": copies, "voice": 0.1 if is_small else 0.25},
+            "model": {"epochs": round(min(40, max(1, 50 / minutes**0.4)), 1), **sizes},
         }
 
     def set_up(self, request: TrainingRequest) -> PhoneTraining:
