@@ -4,9 +4,6 @@ import subprocess
 import sys
 import time
 
-import dsn_speech  # noqa: F401 (It sets how torch's threads wait, and so comes first.)
-
-# isort: split
 import torch
 
 from dsn_speech.core.presets import preset

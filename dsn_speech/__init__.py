@@ -3,16 +3,10 @@
 Names load on first use, so that importing the package does not import torch.
 """
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
-
-# torch's threads spin while they wait for each other. If another program has taken one's core, the
-# rest then burn theirs, and training crawls. This takes effect only before torch is imported.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 if TYPE_CHECKING:
     from dsn_speech.core.errors import DsnError

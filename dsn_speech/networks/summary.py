@@ -30,6 +30,9 @@ class Neighbours:
         self._found: dict[tuple[int, ...], Tensor] = {}
         self._readers: dict[tuple[int, ...], Tensor] = {}
 
+    def among(self, rows: slice) -> "Neighbours":
+        return Neighbours(self._owners[rows])
+
     def at(self, offsets: tuple[int, ...]) -> Tensor:
         """(rows, offsets): each neighbour's row, or the number of rows if there is none."""
         if offsets not in self._found:

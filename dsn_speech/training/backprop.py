@@ -207,9 +207,9 @@ class Backprop:
     """
 
     def __init__(
-        self, blocks: Sequence[Block], parameters: Parameters, rows: int, *, softmax: bool = True
+        self, blocks: Sequence[Block], parameters: Parameters, rows: int, *, softmax: bool = True, lane: int = 0
     ):
-        layers = map(Trainable, paired(parameters.values), paired(parameters.grads))
+        layers = map(Trainable, paired(parameters.values), paired(parameters.grads_of_lanes[lane]))
         like = parameters.values[0]
         scratch = _Scratch(like)
         self._blocks = [_BlockPass(block, layers, rows, scratch) for block in blocks]
@@ -217,7 +217,7 @@ class Backprop:
         self._minus_one = like.new_full((1, 1), -1)
 
     def gradient(self, batch: Batch, dropout: NoisePool | None = None) -> None:
-        """Write to the parameters' `grads`."""
+        """Write to this lane's gradients."""
         targets = batch.targets[:, None]
         summary = None
         for block in self._blocks:

@@ -38,6 +38,16 @@ class Batch(NamedTuple):
     neighbours: Neighbours | None = None
     is_labelled: Tensor | None = None
 
+    def part(self, rows: slice) -> "Batch":
+        stride = len(self.targets) // len(self.x)
+        frames = slice(stride * rows.start, stride * rows.stop)
+        return Batch(
+            self.x[rows],
+            self.targets[frames],
+            self.neighbours and self.neighbours.among(rows),
+            None if self.is_labelled is None else self.is_labelled[frames],
+        )
+
 
 @dataclass(frozen=True)
 class Job:

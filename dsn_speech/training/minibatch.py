@@ -1,7 +1,8 @@
 """Minibatch training of one block, or of several at once. Every family of models runs on it."""
 
 from collections.abc import Sequence
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.networks.layer import Layer
 from dsn_speech.training.backprop import Backprop, paired
 from dsn_speech.training.job import Batch, Job
+from dsn_speech.training.lanes import ONE_LANE, Lanes, lanes_for
 from dsn_speech.training.noise import NoisePool
 from dsn_speech.training.parameters import Parameters, triangle
 from dsn_speech.training.shampoo import Matrix
@@ -26,36 +28,64 @@ def fit_minibatch(job: Job, blocks: Sequence[Block]) -> list[Block]:
     """The blocks after descent on shuffled, noisy batches, each on its own loss."""
     settings = job.settings
     descent = settings.minibatch
-    runtime = job.runtime
     steps, size = job.plan(descent.epochs_at(job.level))
     rows = job.rows_for(size)
-    parameters = block_parameters(job, blocks)
-    net = Backprop(blocks, parameters, rows, softmax=settings.block.readout == "softmax")
-    deviations = _noise_deviations(job.views, descent).to(runtime.device, runtime.dtype)
-    noise = None
-    if descent.input_noise or (descent.lower_noise and len(job.views) > 1):
-        noise = NoisePool(rows * job.n_inputs, job.generator("noise"), runtime, "normal")
-    dropout = None
-    if descent.dropout:
-        widest = max(len(layer.weight) for block in blocks for layer in block.weights[1:])
-        dropout = NoisePool(rows * widest, job.generator("dropout"), runtime, "uniform")
-        dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
-    pools = [pool for pool in (noise, dropout) if pool]
-
-    job.snapshots.restore(parameters, pools)
     batches = job.stretches if settings.in_one_pass else job.batches
     peak_rate = settings.learning_rate * descent.upper_rate**job.level
-    for batch in batches("training", steps, size, done=parameters.steps):
-        if noise:
-            batch.x.addcmul_(noise.like(batch.x), deviations)
-        net.gradient(batch, dropout)
-        parameters.step(peak_rate * triangle(parameters.steps, steps), descent.weight_decay)
-        job.snapshots.take_if_due(parameters, pools)
+    # AdamW's update is one operation, which a second lane could not share.
+    work = rows * sum(block.n_parameters for block in blocks) if descent.update == "shampoo" else 0
+    with lanes_for(work, job.runtime) as lanes:
+        parameters = block_parameters(job, blocks, lanes)
+        cuts = [rows * number // lanes.count for number in range(lanes.count + 1)]
+        shares = [
+            _Share(job, blocks, parameters, lane, slice(start, stop))
+            for lane, (start, stop) in enumerate(pairwise(cuts))
+        ]
+        pools = [pool for share in shares for pool in (share.noise, share.dropout) if pool]
+        job.snapshots.restore(parameters, pools)
+        for batch in batches("training", steps, size, done=parameters.steps):
+            lanes.run([partial(share.gradient, batch) for share in shares])
+            parameters.step(peak_rate * triangle(parameters.steps, steps), descent.weight_decay)
+            job.snapshots.take_if_due(parameters, pools)
     trained = iter(paired(parameters.result()))
     return [block.with_weights(list(islice(trained, len(block.weights)))) for block in blocks]
 
 
-def block_parameters(job: Job, blocks: Sequence[Block]) -> Parameters:
+class _Share:
+    """The `rows` of every batch that one lane works on, with its own noise and buffers."""
+
+    def __init__(
+        self, job: Job, blocks: Sequence[Block], parameters: Parameters, lane: int, rows: slice
+    ):
+        descent = job.settings.minibatch
+        runtime = job.runtime
+        count = rows.stop - rows.start
+        softmax = job.settings.block.readout == "softmax"
+        self._rows = rows
+        self._net = Backprop(blocks, parameters, count, softmax=softmax, lane=lane)
+        self._deviations = _noise_deviations(job.views, descent).to(runtime.device, runtime.dtype)
+
+        def pool(purpose: str, width: int, kind: str) -> NoisePool:
+            generator = job.generator(f"{purpose} {lane}" if lane else purpose)
+            return NoisePool(count * width, generator, runtime, kind)
+
+        self.noise = None
+        if descent.input_noise or descent.lower_noise:
+            self.noise = pool("noise", job.n_inputs, "normal")
+        self.dropout = None
+        if descent.dropout:
+            widest = max(len(layer.weight) for block in blocks for layer in block.weights[1:])
+            self.dropout = pool("dropout", widest, "uniform")
+            self.dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
+
+    def gradient(self, batch: Batch) -> None:
+        own = batch.part(self._rows)
+        if self.noise:
+            own.x.addcmul_(self.noise.like(own.x), self._deviations)
+        self._net.gradient(own, self.dropout)
+
+
+def block_parameters(job: Job, blocks: Sequence[Block], lanes: Lanes = ONE_LANE) -> Parameters:
     descent = job.settings.minibatch
     tensors: list[Tensor] = []
     matrices = []
@@ -66,7 +96,7 @@ def block_parameters(job: Job, blocks: Sequence[Block]) -> Parameters:
             tensors += layer
             matrices.append(Matrix(inputs + 1, outputs, rate))
     for_shampoo = matrices if descent.update == "shampoo" else ()
-    return Parameters(tensors, job.runtime, for_shampoo, descent.sync_every)
+    return Parameters(tensors, job.runtime, for_shampoo, descent.sync_every, lanes)
 
 
 def _noise_deviations(views: Sequence[View], descent: MinibatchSettings) -> Tensor:

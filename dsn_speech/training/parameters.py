@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.training.adamw import AdamW
+from dsn_speech.training.lanes import ONE_LANE, Lanes
 from dsn_speech.training.shampoo import Matrix, Shampoo
 
 _WARM_UP = 0.05
@@ -29,6 +30,7 @@ class Parameters:
         matrices: How the `tensors` form layers, for Shampoo. Without them, AdamW updates them.
         sync_every: If over 1, each rank steps alone, and so often the ranks' weights are averaged.
             Otherwise every step is on the gradient summed over all ranks.
+        lanes: For Shampoo. Each has its own gradients, in `grads_of_lanes`, and they add up.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Parameters:
         runtime: Runtime,
         matrices: Sequence[Matrix] = (),
         sync_every: int = 1,
+        lanes: Lanes = ONE_LANE,
     ):
         self._runtime = runtime
         self._sync_every = sync_every
@@ -45,14 +48,15 @@ class Parameters:
         self._master = torch.cat([tensor.flatten().to(runtime.device, wide) for tensor in tensors])
         # In float32 this is the master buffer itself, and copying between them is free.
         self._flat_values = self._master.to(runtime.dtype)
-        self._flat_grads = torch.zeros_like(self._flat_values)
+        self._flat_grads = [torch.zeros_like(self._flat_values) for _ in range(lanes.count)]
         self._optimiser: Optimiser
         if matrices:
-            self._optimiser = Shampoo(self._master, self._flat_grads, matrices)
+            self._optimiser = Shampoo(self._master, self._flat_grads, matrices, lanes)
         else:
-            self._optimiser = AdamW(self._master, self._flat_grads)
+            self._optimiser = AdamW(self._master, *self._flat_grads)
         self.values = self._split(self._flat_values)
-        self.grads = self._split(self._flat_grads)
+        self.grads_of_lanes = [self._split(flat) for flat in self._flat_grads]
+        self.grads = self.grads_of_lanes[0]
         self.steps = 0
 
     def _split(self, flat: Tensor) -> list[Tensor]:
@@ -61,7 +65,8 @@ class Parameters:
 
     def step(self, rate: float, weight_decay: float = 0.0) -> None:
         if self._sync_every == 1 and self._runtime.ranks > 1:
-            self._flat_grads.copy_(self._runtime.total(self._flat_grads.to(self._master)))
+            for flat in self._flat_grads:
+                flat.copy_(self._runtime.total(flat.to(self._master)))
         self._optimiser.step(self.steps, rate, weight_decay)
         self.steps += 1
         if self.steps % self._sync_every == 0:

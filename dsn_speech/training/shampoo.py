@@ -7,6 +7,7 @@ them out. That root changes slowly, and so is seldom computed.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import hardshrink
 
 from dsn_speech.core.errors import diverged
+from dsn_speech.training.lanes import Lanes
 
 _MOMENTUM = 0.9
 # A matrix with more rows is cut into bands, so that the cost grows no faster than the layer's.
@@ -39,65 +41,68 @@ class Matrix(NamedTuple):
     rate: float = 1.0
 
 
-class _Band(NamedTuple):
-    weights: Tensor
-    gradient: Tensor
-    direction: Tensor
-    covariance: Tensor
-    root: Tensor
-    rate: float
+class _Band:
+    """Some rows of a matrix. `gradients` has each lane's part of their gradient."""
+
+    def __init__(self, weights: Tensor, gradients: Sequence[Tensor], rate: float):
+        self.weights = weights
+        self._gradients = gradients
+        self._step_size = rate * _UPDATE_SIZE * weights.numel() ** 0.5
+        self.mean = torch.zeros_like(gradients[0])
+        self.covariance = weights.new_zeros(len(weights), len(weights))
+        self.root = torch.zeros_like(self.covariance, dtype=self.mean.dtype)
+
+    def step(self, number: int, rate: float, weight_decay: float) -> None:
+        gradient, *others = self._gradients
+        for other in others:
+            gradient += other
+        if number % _STEPS_BETWEEN_SAMPLES == 0:
+            weight = max(_SAMPLE_WEIGHT, 1 / (1 + number // _STEPS_BETWEEN_SAMPLES))
+            self.covariance.lerp_((gradient @ gradient.T).to(self.covariance), weight)
+        if number % _STEPS_BETWEEN_ROOTS == 0 or number in _EARLY_ROOTS:
+            for moment in (self.mean, self.covariance):
+                moment.copy_(hardshrink(moment, _NEGLIGIBLE))
+            self.root.copy_(_inverse_root(self.covariance))
+
+        self.mean.lerp_(gradient, 1 - _MOMENTUM)
+        direction = gradient.lerp_(self.mean, _MOMENTUM)  # Nesterov's.
+        update = (self.root @ direction).to(self.weights)
+        length = torch.linalg.vector_norm(update).add_(_NEGLIGIBLE)
+        self.weights.mul_(1 - rate * weight_decay)
+        self.weights.addcmul_(update, length.reciprocal_(), value=-rate * self._step_size)
 
 
 class Shampoo:
-    """Updates `weights` in place, from what `gradient` holds at each step.
+    """Updates `weights` in place, from the sum of what the lanes' `gradients` hold at each step.
 
-    Its products are in the gradient's type, which may be narrower than the weights'.
+    It overwrites the gradients. Its products are in their type, which may be narrower.
     """
 
-    def __init__(self, weights: Tensor, gradient: Tensor, matrices: Sequence[Matrix]):
-        self._weights = weights
-        self._gradient = gradient
-        self._mean = torch.zeros_like(gradient)
-        self._direction = torch.zeros_like(gradient)
-        self._bands: list[_Band] = []
+    def __init__(
+        self, weights: Tensor, gradients: Sequence[Tensor], matrices: Sequence[Matrix], lanes: Lanes
+    ):
+        self._lanes = lanes
+        self._bands = []
         sizes = [matrix.rows * matrix.columns for matrix in matrices]
-        flats = (flat.split(sizes) for flat in (weights, gradient, self._direction))
+        flats = (flat.split(sizes) for flat in (weights, *gradients))
         for matrix, *parts in zip(matrices, *flats, strict=True):
             count = math.ceil(matrix.rows / _MOST_ROWS)
             bands = (part.view(matrix.rows, matrix.columns).tensor_split(count) for part in parts)
-            for own, own_gradient, direction in zip(*bands, strict=True):
-                square = len(own), len(own)
-                covariance, root = own.new_zeros(square), direction.new_zeros(square)
-                self._bands.append(
-                    _Band(own, own_gradient, direction, covariance, root, matrix.rate)
-                )
+            for own, *own_gradients in zip(*bands, strict=True):
+                self._bands.append(_Band(own, own_gradients, matrix.rate))
+        # Dealt out in this order, they give each lane about as much work.
+        self._bands.sort(key=lambda band: -len(band.weights) * band.weights.numel())
 
     @property
     def state(self) -> list[Tensor]:
-        """All that it remembers between steps."""
-        return [self._mean, *(part for b in self._bands for part in (b.covariance, b.root))]
+        return [part for band in self._bands for part in (band.mean, band.covariance, band.root)]
 
     def step(self, number: int, rate: float, weight_decay: float) -> None:
-        """Steps count from 0."""
-        if number % _STEPS_BETWEEN_SAMPLES == 0:
-            weight = max(_SAMPLE_WEIGHT, 1 / (1 + number // _STEPS_BETWEEN_SAMPLES))
-            for band in self._bands:
-                band.covariance.lerp_((band.gradient @ band.gradient.T).to(band.covariance), weight)
-        if number % _STEPS_BETWEEN_ROOTS == 0 or number in _EARLY_ROOTS:
-            self._mean.copy_(hardshrink(self._mean, _NEGLIGIBLE))
-            for band in self._bands:
-                band.covariance.copy_(hardshrink(band.covariance, _NEGLIGIBLE))
-                band.root.copy_(_inverse_root(band.covariance))
+        def update(lane: int) -> None:
+            for band in self._bands[lane :: self._lanes.count]:
+                band.step(number, rate, weight_decay)
 
-        self._mean.lerp_(self._gradient, 1 - _MOMENTUM)
-        torch.lerp(self._gradient, self._mean, _MOMENTUM, out=self._direction)  # Nesterov's.
-        if weight_decay:
-            self._weights.mul_(1 - rate * weight_decay)
-        for band in self._bands:
-            update = (band.root @ band.direction).to(band.weights)
-            length = torch.linalg.vector_norm(update).add_(_NEGLIGIBLE)
-            size = _UPDATE_SIZE * update.numel() ** 0.5
-            band.weights.addcmul_(update, length.reciprocal_(), value=-rate * band.rate * size)
+        self._lanes.run([partial(update, lane) for lane in range(self._lanes.count)])
 
 
 def _inverse_root(covariance: Tensor) -> Tensor:
