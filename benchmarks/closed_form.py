@@ -39,7 +39,9 @@ def main() -> None:
     def ours() -> None:
         frames = Frames.of(torch.from_numpy(rows), targets=torch.tensor(digits).long())
         views = (View(FEATURES, (0,), torch.zeros(784), torch.ones(784)),)
-        job = Job(frames, views, 10, preset("paper", ridge=RIDGE, round_units=False), 0, 0, CPU, QUIET)
+        job = Job(
+            frames, views, 10, preset("paper", ridge=RIDGE, round_units=False), 0, 0, CPU, QUIET
+        )
         upper, _ = solve_upper(job, Layer(torch.from_numpy(weight), torch.from_numpy(bias)))
         predict["dsn-speech"] = lambda: upper(torch.from_numpy(test_hidden)).numpy()
 

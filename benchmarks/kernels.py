@@ -19,7 +19,11 @@ from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.job import Job
 from dsn_speech.training.minibatch import fit_minibatch
-from dsn_speech.training.normal_equations import NormalEquations, RoundedNormalEquations, spaced_rows
+from dsn_speech.training.normal_equations import (
+    NormalEquations,
+    RoundedNormalEquations,
+    spaced_rows,
+)
 from dsn_speech.training.starts import random_layers, random_summary_blocks
 
 FRAMES = 200_000

@@ -47,6 +47,7 @@ class StackingSettings(Settings):
     blocks: Annotated[int, Between(1, 64)] = 3
     early_stop: bool = False
     average: Annotated[int, Between(1, 64)] = 1
+    shifts: Annotated[int, Between(1, 6)] = 1
     lower: Literal["last", "all"] = "last"
     passes: Literal["summary", "posteriors", "states", "outputs"] = "summary"
     lower_context: Offsets = (-16, -10, -6, -4, -2, 0, 2, 4, 6, 10, 16)

@@ -45,6 +45,7 @@ class _ModelDescription:
     front_end: FeatureSettings | None
     decoder: Any
     average: int = 1
+    shifts: Annotated[int, Between(1, 6)] = 1
 
 
 def model_path(place: str | Path | None) -> Path:
@@ -76,6 +77,8 @@ def pack_model(model: Model[Any], decoder: Packed | None) -> Packed:
     }
     if model.network.average > 1:
         about["average"] = model.network.average
+    if model.network.shifts > 1:
+        about["shifts"] = model.network.shifts
     return Packed(arrays, about)
 
 
@@ -102,7 +105,7 @@ def unpack_model(packed: Packed, unpack_decoder: UnpackDecoder) -> Model[Any]:
         preset=about.preset,
         labels=about.labels,
         states=about.states,
-        network=Stack(unpack_blocks(about.network, "network", arrays), about.average),
+        network=Stack(unpack_blocks(about.network, "network", arrays), about.average, about.shifts),
         front_end=unpack_front_end(about.front_end, arrays),
         decoder=None,
         fold=about.fold,

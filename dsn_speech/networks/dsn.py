@@ -1,7 +1,7 @@
 """A Deep Stacking Network: blocks on top of one another. `dsn_speech.training` fits them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,15 +16,28 @@ from dsn_speech.networks.summary import Neighbours
 
 @dataclass(frozen=True)
 class Stack:
-    """A `Network` of blocks. Its answer is the mean of the logits of the top `average` blocks."""
+    """A `Network` of blocks. Its answer is the mean of the logits of the top `average` blocks.
+
+    Blocks with a stride see the frames in groups. With `shifts` over 1, the stack runs so many
+    times, with the groups a frame earlier each time, and the mean is over those runs too.
+    """
 
     blocks: tuple[Block, ...]
     average: int = 1
+    shifts: int = 1
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, n_outputs) log posteriors, from padded (batch, frames, n_inputs)."""
-        climb = self.climb(features, lengths, answering=self.average)
-        return mean_answer([logits for _, logits in climb if logits is not None])
+        return mean_answer(self.top_logits(features, lengths, self.average))
+
+    def top_logits(self, features: Tensor, lengths: Tensor, count: int) -> list[Tensor]:
+        """Those of each of the top `count` blocks, as a mean over the shifts."""
+        runs = []
+        for shift in range(self.shifts):
+            later = torch.cat([features[:, :1].expand(-1, shift, -1), features], dim=1)
+            climb = self.climb(later, lengths + shift, answering=count)
+            runs.append([logits[:, shift:] for _, logits in climb if logits is not None])
+        return [_mean(own) for own in zip(*runs, strict=True)]
 
     def climb(
         self, features: Tensor, lengths: Tensor, answering: int
@@ -90,8 +103,12 @@ class Stack:
 
 def mean_answer(logits: list[Tensor]) -> Tensor:
     """Log posteriors, from the mean of several blocks' logits."""
-    first, *others = logits
-    return (sum(others, first) / len(logits) if others else first).log_softmax(dim=-1)
+    return _mean(logits).log_softmax(dim=-1)
+
+
+def _mean(tensors: Sequence[Tensor]) -> Tensor:
+    first, *others = tensors
+    return sum(others, first) / len(tensors) if others else first
 
 
 def _summarise(

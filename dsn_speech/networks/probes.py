@@ -32,8 +32,7 @@ class EveryDepth(Stack):
     depths: int = 1
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        climb = self.climb(features, lengths, answering=self.depths)
-        logits = [own for _, own in climb if own is not None]
+        logits = self.top_logits(features, lengths, self.depths)
         answers = [
             mean_answer(logits[depth - blocks_averaged(self.average, depth) : depth])
             for depth in range(1, self.depths + 1)

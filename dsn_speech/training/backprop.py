@@ -207,7 +207,13 @@ class Backprop:
     """
 
     def __init__(
-        self, blocks: Sequence[Block], parameters: Parameters, rows: int, *, softmax: bool = True, lane: int = 0
+        self,
+        blocks: Sequence[Block],
+        parameters: Parameters,
+        rows: int,
+        *,
+        softmax: bool = True,
+        lane: int = 0,
     ):
         layers = map(Trainable, paired(parameters.values), paired(parameters.grads_of_lanes[lane]))
         like = parameters.values[0]

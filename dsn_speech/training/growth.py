@@ -86,7 +86,8 @@ class Growth:
         """The network that the kept blocks make."""
         depth = self.depth(settings)
         blocks = (*self.base, *self.blocks[:depth])
-        return Stack(blocks, blocks_averaged(settings.stacking.average, depth))
+        stacking = settings.stacking
+        return Stack(blocks, blocks_averaged(stacking.average, depth), stacking.shifts)
 
 
 def grow(

@@ -147,8 +147,9 @@ class Experiment:
         return Outcome(model, test, record)
 
     def _with_phone_error_rates(self, growth: Growth, model: Model[Any]) -> list[BlockReport]:
-        average = self.recipe.model.stacking.average
-        network = EveryDepth((*growth.base, *growth.blocks), average, len(growth.blocks))
+        stacking = self.recipe.model.stacking
+        blocks = (*growth.base, *growth.blocks)
+        network = EveryDepth(blocks, stacking.average, stacking.shifts, len(growth.blocks))
         rates = (self.training.phone_error_rates(model, network, name) for name in ("dev", "test"))
         return [
             replace(report, dev_phone_error_rate=on_dev, phone_error_rate=on_test)

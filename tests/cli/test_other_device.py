@@ -29,7 +29,15 @@ def test_every_preset_trains_and_scores_as_on_the_cpu(cli, phones, tmp_path):
         for key in ("width=12", "epochs=1", "precision=float32")
     ]
     small += [f"presets.{name}.blocks=2" for name in ("paper", "tensor", "kernel")]
-    changes = sets(*SMALL, *small, "presets.tensor.start=rbm", "presets.tensor.iterations=1", "presets.tdnn.layers=2", "model.layers=1", "labels.state_labels=realigned")
+    changes = sets(
+        *SMALL,
+        *small,
+        "presets.tensor.start=rbm",
+        "presets.tensor.iterations=1",
+        "presets.tdnn.layers=2",
+        "model.layers=1",
+        "labels.state_labels=realigned",
+    )
     words = ["benchmark", "demo", "--data", phones.corpus, *changes]
     on_device(*words, "--out", tmp_path / "device")
     cli(*words, "--out", "cpu", "--device", "cpu")

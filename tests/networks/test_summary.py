@@ -1,5 +1,7 @@
 """Stacks whose blocks pass up a summary."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -73,12 +75,24 @@ def test_every_utterance_of_a_batch_gets_what_the_equations_give_it_alone(networ
     )
 
 
+def test_shifts_average_the_runs_on_utterances_that_start_earlier(network):
+    frames = blobs(90, lengths=[1, 2, 50, 37])
+    expected = []
+    for own in frames.utterances():
+        earlier = [np.vstack([own[:1]] * shift + [own]) for shift in range(3)]
+        runs = [by_the_equations(network, rows)[1][-len(own) :] for rows in earlier]
+        expected.append(log_softmax(np.mean(runs, axis=0), axis=1))
+    shifted = replace(network, shifts=3)
+    np.testing.assert_allclose(log_posteriors(shifted, frames), np.vstack(expected), atol=1e-4)
+
+
 def test_every_block_sees_the_input(network):
     assert [block.summariser.layers[0].n_inputs for block in network.blocks] == [12] * 3
 
 
-def test_windows_lose_and_double_nothing(network):
-    frames = blobs(10_007)
+@pytest.mark.parametrize("shifts", [1, 3])
+def test_windows_lose_and_double_nothing(network, shifts):
+    network, frames = replace(network, shifts=shifts), blobs(10_007)
     (windowed,) = frame_scores(network, [frames.features.rows])
     np.testing.assert_allclose(windowed, log_posteriors(network, frames), atol=1e-5)
 

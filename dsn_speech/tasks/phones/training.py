@@ -96,7 +96,11 @@ class PhoneTraining(Training[PhoneDecoder]):
 
     def finish(self, network: Stack, preset: str) -> Model[PhoneDecoder]:
         dataset = self.dataset
-        model = dataset.model(preset, self._labels, self._states, network, self._untuned)
+        start = self._untuned
+        if network.blocks[-1].summariser:
+            # Such blocks have learnt much of the bigram, so the search starts with less of it.
+            start = replace(start, bigram_weight=1.0, phone_bonus=2.5)
+        model = dataset.model(preset, self._labels, self._states, network, start)
         decoder = _tuned_decoder(model, dataset.sets["dev"], dataset.runtime)
         return replace(model, decoder=decoder, aligner=self._aligner)
 
