@@ -92,35 +92,43 @@ _FULL_BATCH_PRESETS: dict[str, dict[str, Any]] = {
     | {"hidden": "tensor", "width": (40,), "learning_rate": 0.03, "optimiser": "adam"},
 }
 
-_KEYS_OF_LOWER_ESTIMATES = {"lower", "lower_context", "lower_stride", "lower_scale", "lower_noise"}
 
+def with_preset(
+    name: str, table: Mapping[str, Any], changes: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """A [model] `table` with `changes`, over the keys in which its preset differs from `tuned`.
 
-def with_preset(name: str, table: Mapping[str, Any]) -> dict[str, Any]:
-    """A [model] `table`, and the keys in which its preset differs from the defaults."""
+    The table was written for one way of training. If the changes choose the preset's other way,
+    it gives up the keys whose defaults differ between the two.
+    """
     if name not in PRESETS:
         raise DsnError(f"unknown preset {name!r}. {suggest(name, PRESETS)}")
-    own = PRESETS[name]
-    if name == "tuned" and _trains_in_turn(table):
-        own = _IN_TURN
-    elif name in _FULL_BATCH_PRESETS and _descends_full_batch(table):
-        own = _FULL_BATCH_PRESETS[name]
-    return {**own, "preset": name, **table}
+    changes = changes or {}
+    before = _defaults_for(name, table, otherwise=PRESETS[name])
+    after = _defaults_for(name, changes, otherwise=before)
+    kept = {key: value for key, value in table.items() if before.get(key) == after.get(key)}
+    return {**after, "preset": name, **kept, **changes}
 
 
-def _descends_full_batch(table: Mapping[str, Any]) -> bool:
-    """Whether a table says so, or sets a key that only that descent reads."""
-    if "fit" in table:
-        return table["fit"] == "full-batch"
-    return "iterations" in table or "optimiser" in table
+def _defaults_for(name: str, table: Mapping[str, Any], otherwise: dict[str, Any]) -> dict[str, Any]:
+    """Those of the way of training that `table` names, or that alone can follow one of its keys."""
+    if name == "tuned":
+        if "passes" in table:
+            return PRESETS[name] if table["passes"] == "summary" else _IN_TURN
+        if _needs_blocks_in_turn(table):
+            return _IN_TURN
+    elif name in _FULL_BATCH_PRESETS:
+        if "fit" in table:
+            return _FULL_BATCH_PRESETS[name] if table["fit"] == "full-batch" else PRESETS[name]
+        if "iterations" in table or "optimiser" in table:
+            return _FULL_BATCH_PRESETS[name]
+    return otherwise
 
 
-def _trains_in_turn(table: Mapping[str, Any]) -> bool:
-    """Whether a `tuned` table says so, or asks for what only blocks in turn can do."""
-    if "passes" in table:
-        return table["passes"] != "summary"
+def _needs_blocks_in_turn(table: Mapping[str, Any]) -> bool:
     epochs = table.get("epochs")
     return (
-        not _KEYS_OF_LOWER_ESTIMATES.isdisjoint(table)
+        any(key in table for key in ("lower", "lower_context", "lower_stride"))
         or table.get("readout") == "ridge"
         or table.get("start") == "rbm"
         or (isinstance(epochs, list | tuple) and len(epochs) > 1)

@@ -1,1 +1,1 @@
-"""A trained model: its file, what it was trained on, and running it in batches and windows."""
+"""A trained model: its parts, its file, and what it was trained on."""

@@ -132,6 +132,10 @@ class Block:
         return replace(self, layers=tuple(weights[-count:]), summariser=summariser)
 
     @property
+    def n_hidden_layers(self) -> int:
+        return len(self.layers) - 1 + (len(self.summariser.layers) if self.summariser else 0)
+
+    @property
     def n_parameters(self) -> int:
         layers = (*self.weights, self.head) if self.head else self.weights
         return sum(layer.weight.numel() + layer.bias.numel() for layer in layers)

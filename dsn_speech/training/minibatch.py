@@ -33,26 +33,29 @@ def fit_minibatch(job: Job, blocks: Sequence[Block]) -> list[Block]:
     batches = job.stretches if settings.in_one_pass else job.batches
     peak_rate = settings.learning_rate * descent.upper_rate**job.level
     # AdamW's update is one operation, which a second lane could not share.
-    work = rows * sum(block.n_parameters for block in blocks) if descent.update == "shampoo" else 0
-    with lanes_for(work, job.runtime) as lanes:
+    can_share = descent.update == "shampoo" and rows > 1
+    work = rows * sum(block.n_parameters for block in blocks)
+    with lanes_for(work if can_share else 0, job.runtime) as lanes:
         parameters = block_parameters(job, blocks, lanes)
+        job.snapshots.restore(parameters)
         cuts = [rows * number // lanes.count for number in range(lanes.count + 1)]
         shares = [
             _Share(job, blocks, parameters, lane, slice(start, stop))
             for lane, (start, stop) in enumerate(pairwise(cuts))
         ]
-        pools = [pool for share in shares for pool in (share.noise, share.dropout) if pool]
-        job.snapshots.restore(parameters, pools)
         for batch in batches("training", steps, size, done=parameters.steps):
             lanes.run([partial(share.gradient, batch) for share in shares])
             parameters.step(peak_rate * triangle(parameters.steps, steps), descent.weight_decay)
-            job.snapshots.take_if_due(parameters, pools)
+            job.snapshots.take_if_due(parameters)
     trained = iter(paired(parameters.result()))
     return [block.with_weights(list(islice(trained, len(block.weights)))) for block in blocks]
 
 
 class _Share:
-    """The `rows` of every batch that one lane works on, with its own noise and buffers."""
+    """The `rows` of every batch that one lane works on, with its own noise and buffers.
+
+    The noise goes on from where the `parameters`' steps so far would have left it.
+    """
 
     def __init__(
         self, job: Job, blocks: Sequence[Block], parameters: Parameters, lane: int, rows: slice
@@ -65,24 +68,27 @@ class _Share:
         self._net = Backprop(blocks, parameters, count, softmax=softmax, lane=lane)
         self._deviations = _noise_deviations(job.views, descent).to(runtime.device, runtime.dtype)
 
-        def pool(purpose: str, width: int, kind: str) -> NoisePool:
+        def pool(purpose: str, width: int, kind: str, draws_a_step: int) -> NoisePool:
             generator = job.generator(f"{purpose} {lane}" if lane else purpose)
-            return NoisePool(count * width, generator, runtime, kind)
+            own = NoisePool(count * width, generator, runtime, kind)
+            own.skip(parameters.steps * draws_a_step)
+            return own
 
-        self.noise = None
+        self._noise = None
         if descent.input_noise or descent.lower_noise:
-            self.noise = pool("noise", job.n_inputs, "normal")
-        self.dropout = None
+            self._noise = pool("noise", job.n_inputs, "normal", draws_a_step=1)
+        self._dropout = None
         if descent.dropout:
             widest = max(len(layer.weight) for block in blocks for layer in block.weights[1:])
-            self.dropout = pool("dropout", widest, "uniform")
-            self.dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
+            hidden_layers = sum(block.n_hidden_layers for block in blocks)
+            self._dropout = pool("dropout", widest, "uniform", draws_a_step=hidden_layers)
+            self._dropout.values.ge_(descent.dropout).div_(1 - descent.dropout)
 
     def gradient(self, batch: Batch) -> None:
         own = batch.part(self._rows)
-        if self.noise:
-            own.x.addcmul_(self.noise.like(own.x), self._deviations)
-        self._net.gradient(own, self.dropout)
+        if self._noise:
+            own.x.addcmul_(self._noise.like(own.x), self._deviations)
+        self._net.gradient(own, self._dropout)
 
 
 def block_parameters(job: Job, blocks: Sequence[Block], lanes: Lanes = ONE_LANE) -> Parameters:

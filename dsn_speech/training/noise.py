@@ -18,15 +18,12 @@ class NoisePool:
     def __init__(self, size: int, generator: torch.Generator, runtime: Runtime, kind: str):
         draw = torch.randn if kind == "normal" else torch.rand
         self.values = draw(size + _SPARE, generator=generator).to(runtime.device, runtime.dtype)
-        self.draws = 0
         self._places = np.random.default_rng(generator.initial_seed())
 
     def like(self, tensor: Tensor) -> Tensor:
         start = int(self._places.integers(_SPARE + 1))
-        self.draws += 1
         return self.values[start : start + tensor.numel()].view(tensor.shape)
 
     def skip(self, draws: int) -> None:
         """Go on as if `like` had been called so many times."""
         self._places.integers(_SPARE + 1, size=draws)
-        self.draws += draws

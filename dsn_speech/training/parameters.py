@@ -65,13 +65,19 @@ class Parameters:
 
     def step(self, rate: float, weight_decay: float = 0.0) -> None:
         if self._sync_every == 1 and self._runtime.ranks > 1:
-            for flat in self._flat_grads:
-                flat.copy_(self._runtime.total(flat.to(self._master)))
+            self._sum_gradients_of_ranks()
         self._optimiser.step(self.steps, rate, weight_decay)
         self.steps += 1
         if self.steps % self._sync_every == 0:
             self._average_ranks()
         self._flat_values.copy_(self._master)
+
+    def _sum_gradients_of_ranks(self) -> None:
+        """In one message, since ranks may differ in their number of lanes."""
+        first, *others = self._flat_grads
+        first.copy_(self._runtime.total(sum(others, first).to(self._master)))
+        for other in others:
+            other.zero_()
 
     def _average_ranks(self) -> None:
         if self._sync_every > 1 and self._runtime.ranks > 1:

@@ -1,13 +1,12 @@
 """The state of a descent that is under way, from which a killed run goes on to the same model."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from dsn_speech.core.runtime import CPU, Runtime
-from dsn_speech.training.noise import NoisePool
 from dsn_speech.training.parameters import Parameters
 
 SECONDS_BETWEEN = 20.0
@@ -17,17 +16,11 @@ _STEPS_BETWEEN_ASKING = 8
 
 @dataclass(frozen=True)
 class Snapshot:
-    """After so many `steps` and `seconds` of training.
-
-    Attributes:
-        states: (ranks, values): each rank's `Parameters.state`.
-        draws: How many times each pool of noise was drawn from.
-    """
+    """After `steps` and `seconds` of training. `states` has each rank's `Parameters.state`."""
 
     states: Tensor
     steps: int
     seconds: float
-    draws: tuple[int, ...]
 
 
 class Snapshots:
@@ -50,17 +43,14 @@ class Snapshots:
         """Since the fit began, with those before any interruption."""
         return time.perf_counter() - self._began
 
-    def restore(self, parameters: Parameters, pools: Sequence[NoisePool]) -> None:
+    def restore(self, parameters: Parameters) -> None:
         if self.start:
             parameters.restore(self.start.states[self._runtime.rank], self.start.steps)
-            for pool, draws in zip(pools, self.start.draws, strict=True):
-                pool.skip(draws)
 
-    def take_if_due(self, parameters: Parameters, pools: Sequence[NoisePool]) -> None:
+    def take_if_due(self, parameters: Parameters) -> None:
         if self._keep is None or parameters.steps % _STEPS_BETWEEN_ASKING:
             return
         if self._runtime.count(time.perf_counter() - self._last >= SECONDS_BETWEEN):
             states = self._runtime.gathered(parameters.state()).cpu()
-            draws = tuple(pool.draws for pool in pools)
-            self._keep(Snapshot(states, parameters.steps, self.seconds, draws))
+            self._keep(Snapshot(states, parameters.steps, self.seconds))
             self._last = time.perf_counter()

@@ -140,7 +140,8 @@ def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str
     own = model.get("preset", "tuned")
     presets[own] = presets.get(own, {}) | model
     chosen = str(changes.get(("model", "preset"), own)).lower()
-    values["model"] = presets.pop(chosen, {})
+    table = presets.pop(chosen, {})
+    values |= {"model": {}, "presets": {}}  # These collect the changes to the models.
     for keys, value in changes.items():
         tables = ("model", *keys[2:-1]) if keys[:2] == ("presets", chosen) else keys[:-1]
         holder = values
@@ -148,8 +149,11 @@ def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str
             holder = holder.setdefault(key, {})
         holder.update(_tidy({keys[-1]: value}))
     _anchor_paths(values, Path())
-    values["model"] = with_preset(chosen, values["model"])
-    values["presets"] = {name: with_preset(name, table) for name, table in presets.items()}
+    values["model"] = with_preset(chosen, table, values["model"])
+    values["presets"] = {
+        name: with_preset(name, presets.get(name, {}), values["presets"].get(name))
+        for name in presets | values["presets"]
+    }
     return values
 
 

@@ -39,7 +39,6 @@ def share_growth(growth: Growth, runtime: Runtime) -> Growth:
 class _SnapshotDescription:
     steps: int
     seconds: float
-    draws: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,7 @@ def _packed(growth: Growth) -> Packed:
     about: dict[str, Any] = {"network": blocks, "reports": [asdict(r) for r in growth.reports]}
     if snapshot := growth.snapshot:
         arrays["snapshot"] = snapshot.states.numpy()
-        about["snapshot"] = asdict(
-            _SnapshotDescription(snapshot.steps, snapshot.seconds, snapshot.draws)
-        )
+        about["snapshot"] = {"steps": snapshot.steps, "seconds": snapshot.seconds}
     return Packed(arrays, about)
 
 

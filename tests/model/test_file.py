@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 
 from dsn_speech import DsnError, load
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.model.container import FORMAT_VERSION, Packed, read_packed, write_packed
+from dsn_speech.networks.inference import frame_scores
 from dsn_speech.tasks.registry import load_model, save_model
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -125,3 +127,18 @@ def test_damaged_metadata_is_refused_or_harmless(name, tmp_path):
             assert kind(holder[key]) is kind(before), (key, before, holder[key])
     assert outcomes["refused"] > 150
     assert outcomes["unchanged"] > 0
+
+
+def test_a_stack_of_summary_blocks_is_saved_whole(phones, tmp_path):
+    model = load_model(phones.folder)
+    model = replace(model, network=replace(model.network, average=2, shifts=2))
+    assert all(block.summariser for block in model.network.blocks)
+    save_model(model, tmp_path / "model")
+    features = [torch.randn(50, 39, generator=torch.Generator().manual_seed(0))]
+    before, after = (
+        next(frame_scores(own.network, features)) for own in (model, load_model(tmp_path / "model"))
+    )
+    np.testing.assert_array_equal(before, after)
+    assert not np.allclose(
+        before, next(frame_scores(phones.result.model.trained.network, features))
+    )

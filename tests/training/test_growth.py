@@ -131,6 +131,7 @@ def test_reports_give_each_blocks_error_on_dev():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("name", ["tuned", "in turn", "paper", "dbn"])
 def test_a_descent_goes_on_from_any_snapshot_to_the_same_model(name, dtype, monkeypatch):
+    monkeypatch.setattr("dsn_speech.training.lanes._LEAST_WORK", 1)
     runtime = Runtime(CPU.device, dtype)
     settings = small(name, epochs=(2.0,), input_noise=0.1, dropout=0.1)
     whole = grow(DATA, settings, runtime=runtime)

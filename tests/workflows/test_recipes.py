@@ -107,11 +107,20 @@ def test_keys_added_since_0_1_0_keep_its_recipes_as_they_were(written):
 
 @pytest.mark.parametrize(
     "line",
-    ["lower_noise = 0.5", "lower_context = [-4, 0, 4]", "epochs = [1, 2]", "readout = 'ridge'"],
+    ["lower_stride = 4", "lower_context = [-4, 0, 4]", "epochs = [1, 2]", "readout = 'ridge'"],
 )
 def test_a_key_that_needs_blocks_in_turn_brings_their_defaults(written, line):
     assert written(f"[model]\n{line}") == written(f"[model]\n{line}\npasses = 'posteriors'")
     assert written("[model]\nwidth = 64").model.in_one_pass
+
+
+def test_changing_the_way_of_training_leaves_the_other_ways_values_behind(written):
+    text = "[model]\nlayers = 3\nwidth = 77\ndropout = 0.1\n"
+    in_turn = written(text, "model.epochs=[1, 2]").model
+    assert in_turn == preset("tuned", passes="posteriors", epochs=(1.0, 2.0), dropout=0.1)
+    text = "[model]\npreset = 'paper'\nwidth = 77\nlearning_rate = 1\n"
+    published = written(text, "model.iterations=3").model
+    assert published == preset("paper", fit="full-batch", width=(77,), iterations=3)
 
 
 @pytest.mark.parametrize(

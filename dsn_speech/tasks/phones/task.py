@@ -31,13 +31,7 @@ from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, Train
 
 # Under this many labelled minutes, stacking on the English model beats starting afresh.
 _FEW_MINUTES = 30
-_SMALL_CORPUS = {
-    "passes": "summary",
-    "layers": 2,
-    "stride": 2,
-    "spacing": [1, 2, 3],
-    "lower_noise": 0.5,
-}
+_SMALL_CORPUS = {"layers": 2, "stride": 2, "spacing": [1, 2, 3], "lower_noise": 0.5}
 _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
 
 _Weight = Annotated[float, Between(-1e4, 1e4)]
