@@ -22,9 +22,9 @@ TDNN_RATE = 25.5
 _SMALL = "layers=2 width=192 summary=64 batch_size=2304 weight_decay=0.05 input_noise=0.1"
 # Changes to the recipe's table of each preset.
 SCHEDULES = {
-    "tuned": [f"{_SMALL} epochs=3", f"{_SMALL} epochs=5", "width=256 epochs=4"],
-    "tdnn": ["width=256 epochs=3.5", "width=256 epochs=4.5"],
-    "plain": ["epochs=5", "epochs=6.5"],
+    "tuned": [f"{_SMALL} epochs=2.5", f"{_SMALL} epochs=4", "width=256 epochs=3.3", "epochs=4"],
+    "tdnn": ["width=256 epochs=4", "epochs=4.5"],
+    "plain": ["epochs=5.5", "epochs=7"],
     "dbn": [""],
     "mlp": [""],
 }
@@ -39,7 +39,8 @@ def trained(shared: Experiment, family: str, schedule: str) -> tuple[Stack, floa
     changes = parse_overrides(schedule.split())
     if family == "plain":
         return train_plain_tdnn(shared.training.data, changes["epochs"], shared.runtime)
-    recipe = load_recipe("librispeech", {"model": {"preset": family, **changes}})
+    # No family is helped by running several times.
+    recipe = load_recipe("librispeech", {"model": {"preset": family, "shifts": 1, **changes}})
     growth = replace(shared, recipe=recipe).train()
     return growth.stack(recipe.model), sum(report.seconds for report in growth.reports)
 

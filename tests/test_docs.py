@@ -33,7 +33,9 @@ def users_folder(tmp_path, monkeypatch):
 
 def what_it_shows(words):
     """A pattern for what a command must print."""
-    if words[0] in ("run", "train", "evaluate", "benchmark"):
+    if words[0] == "benchmark":
+        return r"(?m)^DSN \(tuned\) .* \d+\.\d "
+    if words[0] in ("run", "train", "evaluate"):
         return r"(Phone error rate|Clip error) +\d+\.\d\d"
     if words[0] == "check":
         return r"problems: 0\nlayout: "
@@ -51,7 +53,9 @@ def test_the_readmes_commands_run(cli, users_folder):
     ]
     assert len(commands) > 8
     for words in commands:
-        smaller = sets(*SMALL, "augment.copies=0") if words[0] in ("run", "train") else []
+        smaller = (
+            sets(*SMALL, "augment.copies=0") if words[0] in ("run", "train", "benchmark") else []
+        )
         done = cli(*words, *smaller)
         written = re.findall(r"(?m)(?:^wrote|^wrote .* and) (\S+)", done.out + done.err)
         if "--out" in words:

@@ -52,8 +52,6 @@ _DEEP: dict[str, Any] = _IN_TURN | {
     "layers": (3,),
     "context": (-12, -8, -5, -2, 0, 2, 5, 8, 12),
     "start_scale": 1.0,
-    "update": "shampoo",
-    "batch_size": 1024,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "tuned": {},
@@ -76,12 +74,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rbm_epochs": 0.3,
         "start_scale": 2.0,
         "epochs": (6.0,),
-        "learning_rate": 0.02,
+        "learning_rate": 0.01,
+        "batch_size": 1024,
         "weight_decay": 0.02,
-        "input_noise": 0.3,
+        "input_noise": 0.2,
     },
     "mlp": _DEEP
-    | {"epochs": (4.0,), "learning_rate": 6e-3, "input_noise": 0.3, "weight_decay": 0.05},
+    | {"epochs": (4.0,), "learning_rate": 2e-3, "input_noise": 0.4, "weight_decay": 0.15},
     "tdnn": {"blocks": 1, "layers": (9,)},
 }
 # The same presets with the published descent, which solves U anew at every step.

@@ -72,11 +72,16 @@ class _StackClassifier(ClassifierMixin, BaseEstimator):
             raise DsnError('`options` is not a dict. Give one such as {"dropout": 0.1}.')
         options = {key.removeprefix("model."): own for key, own in (self.options or {}).items()}
         values = {k: np.asarray(v).tolist() for k, v in given.items()} | options
-        # Rows may be any time apart, so none is skipped.
-        settings = build_recipe({"model": {"stride": 1} | values}).model
+        if not self.uses_context_ and str(self.preset).lower() == "tuned":
+            # On rows that stand alone, blocks in turn are both better and faster.
+            values = {"passes": "posteriors"} | values
+        elif "context" in values:
+            # With a longer stride, it could leave some frames unseen.
+            values = {"stride": 1} | values
+        settings = build_recipe({"model": values}).model
         if "epochs" not in values:
-            epochs = max(4 * settings.minibatch.epochs[-1], _FEWEST_ROWS_SEEN / count)
-            settings = settings.changed(epochs=(epochs,))
+            epochs = settings.minibatch.epochs[-1] * (1 if settings.in_one_pass else 4)
+            settings = settings.changed(epochs=(max(epochs, _FEWEST_ROWS_SEEN / count),))
         if not self.uses_context_:
             settings = settings.changed(**_NO_CONTEXT)
         return settings

@@ -30,7 +30,7 @@ def outputs(path):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_models_in_format_1_load_for_ever(name):
+def test_models_of_every_format_load_for_ever(name):
     """Never rewrite these files: they stand for what users have stored."""
     found = outputs(STORED / f"{name}.safetensors")
     np.testing.assert_allclose(found["posteriors"], EXPECTED[name]["posteriors"], atol=2e-3)
@@ -88,7 +88,7 @@ def require_well_formed(said, posteriors, labels):
     assert [0, *times, said.duration] == sorted([0, *times, said.duration])
 
 
-@pytest.mark.parametrize("name", ["tuned", "clips"])
+@pytest.mark.parametrize("name", ["tuned", "clips", "summary"])
 def test_damaged_metadata_is_refused_or_harmless(name, tmp_path):
     """Harmless damage changes no answer. Or it gives a value that a sound model could have, such
     as another offset, and then the answer is still well formed.

@@ -43,7 +43,7 @@ def small(kind, **changes):
         "dbn": ("dbn", {"layers": (2,), "epochs": (24.0,), "batch_size": 64}),
         "mlp": ("mlp", {}),
         "kernel": ("kernel", {"width": (200,), "blocks": 2}),
-    }.get(kind, (kind, estimates | {"epochs": (24.0,)}))
+    }.get(kind, (kind, estimates | {"epochs": (24.0,), "learning_rate": 0.2, "readout_rate": 0.3}))
     return preset(name, **values | own | changes)
 
 

@@ -77,7 +77,7 @@ def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path
 
 
 def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, cli, tmp_path):
-    changes = sets(*SMALL, "model.epochs=20", "augment.copies=0")
+    changes = sets(*SMALL, "model.epochs=8", "augment.copies=0")
     words = ["run", "demo", "--data", str(corpus), "--out", str(tmp_path / "two"), *changes]
     group = (
         os.environ
