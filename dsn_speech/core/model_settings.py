@@ -185,6 +185,23 @@ class ModelSettings(Settings):
             return "none"
         return f"full-batch {_METHOD_NAMES[self.closed_form.optimiser]}"
 
+    @property
+    def unused_keys(self) -> set[str]:
+        """Those that this way of training never reads."""
+        if self.in_one_pass:
+            unused = {"lower", "lower_context", "lower_stride", "upper_rate"}
+        else:
+            unused = set(asdict(self.summaries))
+        if self.fit == "minibatch":
+            unused |= {"iterations", "optimiser"}
+        else:  # RBMs and the softmax head still take batches.
+            unused |= asdict(self.minibatch).keys() - {"batch_size", "sync_every"}
+        if self.block.readout != "ridge":
+            unused |= {"ridge", "round_units"}
+        if self.initial.start != "rbm":
+            unused |= {"rbm_epochs", "rbm_rate"}
+        return unused
+
     def as_table(self) -> dict[str, Any]:
         """Every key of the [model] table, with its value."""
         table = asdict(self)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.model_settings import ModelSettings
 from dsn_speech.core.settings import Recipe
 from dsn_speech.workflows.recipes import Overrides, flattened, plain_value
 
@@ -78,4 +79,15 @@ def variants(
             except DsnError as error:
                 raise DsnError(error.message.replace(own, "model."), "`sweep`") from None
             rows.append(Variant(replace(recipe.using(preset), presets={}), swept))
+    for key in sweep:
+        _require_an_effect(key, [row.recipe.model for row in rows if key in row.swept])
     return rows
+
+
+def _require_an_effect(key: str, models: Sequence[ModelSettings]) -> None:
+    if all(key.rpartition(".")[2] in model.unused_keys for model in models):
+        raise DsnError(
+            f"`sweep` varies {key}, which none of these models reads, so its rows would be the "
+            f"same. Drop it, or change how they train (now by {models[0].descent}, with passes = "
+            f"{models[0].stacking.passes!r})."
+        )

@@ -83,6 +83,7 @@ def test_values_are_read_as_people_type_them(text, values):
         ("model.width", "has no values"),
         ("model.widht=1,2", "--sweep: unknown key 'model.widht'. Did you mean 'model.width'?"),
         ("model.width=64,0", "--sweep: model.width is 0"),
+        ("model.ridge=1,10", "none of these models reads"),
         ("seed=1,2", "Use --seeds"),
         ("model.preset=dbn,mlp", "Use --models"),
         ("presets.dbn.width=8,16", "Add it to --models"),

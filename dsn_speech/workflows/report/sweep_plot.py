@@ -4,12 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib.transforms import offset_copy
+
 from dsn_speech.tasks.summary import METRICS
 from dsn_speech.workflows.comparison import BenchmarkResult, BenchmarkRow, value_text
 from dsn_speech.workflows.report.plots import add_legend, encoded, new_axes
 
 # Positive values that span at least this ratio get a logarithmic axis.
 _WIDE_RANGE = 4
+_SHAPES = ("o-", "s--", "^:", "D-.", "v-", "P--", "X:")
+_GAP_POINTS = 5
+_ALL_GAPS_POINTS = 30
 
 
 def sweep_plots(result: BenchmarkResult) -> tuple[bytes, bytes]:
@@ -24,19 +29,30 @@ def sweep_plots(result: BenchmarkResult) -> tuple[bytes, bytes]:
     lines: dict[str, list[BenchmarkRow]] = defaultdict(list)
     for row in result.rows:
         lines[row.title(without=key)].append(row)
+    models = list(dict.fromkeys(row.model for row in result.rows))
     for number, (title, rows) in enumerate(lines.items()):
         style = {"label": title, "color": f"C{number}"}
+        shape = _SHAPES[models.index(rows[0].model) % len(_SHAPES)]
+        # Lines stand a little apart, so that their bars do not hide one another.
+        points = min(_GAP_POINTS, _ALL_GAPS_POINTS / len(lines)) * (number - (len(lines) - 1) / 2)
+        aside = offset_copy(axes.transData, figure, x=points, units="points")
         if key in rows[0].swept:
             rows.sort(key=lambda row: places[value_text(row.swept[key])])
             across = [places[value_text(row.swept[key])] for row in rows]
             errors = [row.metrics[metric] for row in rows]
             reach = list(zip(*map(_bar, rows), strict=True))
-            axes.errorbar(across, errors, yerr=reach, fmt="o-", capsize=3, **style)
+            axes.errorbar(
+                across, errors, yerr=reach, fmt=shape, capsize=3, transform=aside, **style
+            )
+            # What is drawn aside does not count towards the axes' limits by itself.
+            for x, error, below, above in zip(across, errors, *reach, strict=True):
+                axes.update_datalim([(x, error - below), (x, error + above)])
         else:
             error = rows[0].metrics[metric]
             below, above = _bar(rows[0])
             axes.axhline(error, linestyle="--", **style)
             axes.axhspan(error - below, error + above, alpha=0.1, color=style["color"], linewidth=0)
+    axes.margins(x=0.1)
     add_legend(figure)
     return encoded(figure), encoded(figure, "pdf")
 
