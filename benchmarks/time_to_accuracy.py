@@ -22,7 +22,12 @@ TDNN_RATE = 25.5
 _SMALL = "layers=2 width=192 summary=64 batch_size=2304 weight_decay=0.05 input_noise=0.1"
 # Changes to the recipe's table of each preset.
 SCHEDULES = {
-    "tuned": [f"{_SMALL} epochs=2.5", f"{_SMALL} epochs=4", "width=256 epochs=3.8", "width=256 epochs=4.4"],
+    "tuned": [
+        f"{_SMALL} epochs=2.5",
+        f"{_SMALL} epochs=4",
+        "width=256 epochs=3.8",
+        "width=256 epochs=4.4",
+    ],
     "tdnn": ["width=256 epochs=4.7"],
     "plain": ["epochs=5.5"],
     "dbn": [""],
