@@ -36,6 +36,14 @@ def train(
     pattern: o.Pattern = "",
     channel: o.Channel = None,
     encoding: o.Encoding = "",
+    encoder: Annotated[
+        str,
+        typer.Option(
+            metavar="auto|none|NAME|FOLDER",
+            help="A pretrained encoder as the front end, such as openai/whisper-small. auto "
+            "downloads openai/whisper-base once, and none keeps to MFCCs.",
+        ),
+    ] = "auto",
     base: Annotated[
         str | None,
         typer.Option(
@@ -58,6 +66,7 @@ def train(
             data,
             out,
             **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
+            encoder=encoder,
             base=base,
             background=background,
             overrides=o.parse_overrides(overrides),

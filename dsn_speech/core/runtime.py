@@ -112,7 +112,7 @@ def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
             )
         place = gpu or place
     if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16(place.type == "cuda") else "float32"
+        precision = "bfloat16" if has_bfloat16(place.type == "cuda") else "float32"
     return Runtime(place, getattr(torch, precision))
 
 
@@ -144,7 +144,7 @@ def _try_kernels(gpu: torch.device) -> None:
     (square @ square).sum().item()
 
 
-def _has_bfloat16(on_gpu: bool) -> bool:
+def has_bfloat16(on_gpu: bool) -> bool:
     """Emulated bfloat16 is far slower than float32, so only hardware support counts."""
     if on_gpu:
         return torch.cuda.is_bf16_supported(including_emulation=False)

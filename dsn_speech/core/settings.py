@@ -26,6 +26,7 @@ class CorpusSettings(Settings):
     test_speakers: tuple[str, ...] = ()
     test_pattern: str = ""
     train_share: Annotated[float, Between(1e-4, 1)] = 1.0
+    refit: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -44,7 +45,7 @@ class CorpusSettings(Settings):
 
 @dataclass(frozen=True)
 class FeatureSettings(Settings):
-    kind: Literal["mfcc", "fbank", "npy"] = "mfcc"
+    kind: Literal["mfcc", "fbank", "encoder", "npy"] = "mfcc"
     sample_rate: Annotated[int, Between(4000, 192000)] = 16000
     window_ms: Annotated[float, Between(2, 200)] = 25.0
     hop_ms: Annotated[float, Between(1, 200)] = 10.0
@@ -52,6 +53,11 @@ class FeatureSettings(Settings):
     cepstra: Annotated[int, Between(1, 256)] = 13
     deltas: Annotated[int, Between(0, 2)] = 2
     normalise: Literal["speech", "peak", "none"] = "speech"
+    encoder: str = ""
+    encoder_layers: tuple[Annotated[int, Between(1, 128)], ...] = ()
+    encoder_seconds: Annotated[float, Between(1, 30)] = 16.0
+    encoder_mfcc: bool = True
+    encoder_precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class AugmentSettings(Settings):
     """From `noise` on, each key but `noise_snr` is the share of copies that get that change."""
 
     copies: Annotated[int, Between(0, 100)] = 0
+    pauses: Annotated[int, Between(0, 100)] = 0
     speed: Annotated[float, Between(0, 0.5)] = 0.1
     voice: Share = 0.0
     padding: Annotated[float, Between(0, 5)] = 0.0

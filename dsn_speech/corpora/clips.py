@@ -8,7 +8,7 @@ from dsn_speech.core.errors import DsnError, suggest
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
 from dsn_speech.core.records import BACKGROUND_CLASSES, OTHER_SPEECH, Segment, Source, Utterance
 from dsn_speech.core.settings import CorpusSettings
-from dsn_speech.corpora.copies import Identities, overlap_groups
+from dsn_speech.corpora.copies import Identities, overlap_groups, without_overlaps
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.holding_out import has_speakers_to_spare, hold_out, hold_out_speakers
@@ -35,9 +35,13 @@ class ClipCorpus(Corpus):
         corpus = _with_only_words(self, settings.words) if settings.words else self
         corpus = _without_tiny_classes(corpus)
         require_two_labels(corpus)
-        return with_all_splits(
+        corpus = with_all_splits(
             with_chosen_test_set(corpus, settings), settings.train_share, _filled
         )
+        has_more = len(corpus.for_refit) > len(corpus.split("train"))
+        if settings.refit and has_more and settings.train_share == 1:
+            return corpus
+        return replace(corpus, for_refit=())
 
     def label_summary(self) -> list[str]:
         counts = sorted(self.label_counts().items())
@@ -98,6 +102,7 @@ def _without_tiny_classes(corpus: Corpus) -> Corpus:
 
 
 def _filled(corpus: Corpus, missing: Sequence[str], identities: Identities) -> Corpus:
+    outside_given_sets = without_overlaps(with_rest_in_train(corpus), identities).split("train")
     unlisted = corpus.split("")
     for split in ("dev", "test"):
         if split not in missing:
@@ -106,7 +111,7 @@ def _filled(corpus: Corpus, missing: Sequence[str], identities: Identities) -> C
     corpus = with_rest_in_train(corpus.holding(listed + unlisted))
     for split in missing:
         corpus = with_train_replaced(corpus, _hold_out_clips(corpus, split, identities))
-    return corpus
+    return replace(corpus, for_refit=tuple(outside_given_sets))
 
 
 def _hold_out_clips(corpus: Corpus, split: str, identities: Identities) -> list[Utterance]:

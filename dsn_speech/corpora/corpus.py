@@ -20,6 +20,8 @@ class Corpus:
     Attributes:
         layout: How it was recognised, in words.
         between_splits: Speech that was left out to keep the splits of one recording apart.
+        for_refit: What a model is fitted to again, once it has been scored: train, and what we
+            held out of it ourselves. Empty if there is to be no second fit.
         inventory: Every label that it could have, where the layout fixes them.
         fold: Labels to the classes that are scored. One that folds to "" is not scored.
         mapping: Labels as its files spell them, to the labels that the utterances have.
@@ -36,6 +38,7 @@ class Corpus:
     medium: Medium = AUDIO
     files_read: frozenset[Path] = frozenset()
     between_splits: tuple[Utterance, ...] = ()
+    for_refit: tuple[Utterance, ...] = ()
     inventory: frozenset[str] = frozenset()
     fold: Mapping[str, str] = field(default_factory=dict)
     mapping: Mapping[str, str] = field(default_factory=dict)

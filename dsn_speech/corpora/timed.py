@@ -36,6 +36,8 @@ class TimedCorpus(Corpus):
     def with_splits(self, settings: CorpusSettings, guard: float) -> Corpus:
         if settings.words:
             raise DsnError("has timed labels, but corpus.words is for clips. Use `map`.", self.root)
+        if settings.refit:
+            raise DsnError("has timed labels, but corpus.refit is for clips. Drop it.", self.root)
         require_two_labels(self)
         corpus = with_chosen_test_set(self, settings).in_short_utterances()
         return with_all_splits(

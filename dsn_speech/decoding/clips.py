@@ -15,7 +15,6 @@ from dsn_speech.decoding.logistic import fit_logistic, logit, sigmoid
 _Count = Annotated[int, Between(0, 1 << 23)]
 _Weight = Annotated[float, Between(-1e6, 1e6)]
 
-_PRESENCE_FRAMES = 15
 # A frame model is never right to be surer than this, and one frame must not veto a word.
 _FLOOR = 1e-4
 _FAINTEST_EVENT = 0.1
@@ -27,7 +26,8 @@ class ClipDecoder:
 
     A word's score is its mean log posterior over the frames that hold speech. The bias is
     `other_bias` for other speech and 0 for words. `rejects` lists the background classes that
-    the corpus did not have: they are answered with no label.
+    the corpus did not have: they are answered with no label. Speech must last for
+    `presence_frames`.
     """
 
     quiet: _Count
@@ -38,13 +38,14 @@ class ClipDecoder:
     sharpness: Annotated[float, Between(1e-9, 1e9)] = 1.0
     other_bias: _Weight = 0.0
     presence: tuple[_Weight, _Weight] = (0.0, 2.0)
+    presence_frames: Annotated[int, Between(1, 1000)] = 15
 
     def evidence(self, posteriors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's score, and [1, the log-odds of speech where it is likeliest]."""
         speech = np.delete(posteriors, self.quiet, axis=1).sum(axis=1, dtype=float) + 1e-12
         scores = speech @ np.log(posteriors / speech[:, None] + _FLOOR) / speech.sum()
         scores[self.quiet] = -np.inf
-        width = min(_PRESENCE_FRAMES, len(speech))
+        width = min(self.presence_frames, len(speech))
         return scores, np.array(
             [1, logit(np.convolve(speech, np.ones(width) / width, "valid").max())]
         )

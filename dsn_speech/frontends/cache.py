@@ -1,4 +1,4 @@
-"""Features on disk: a .npy file for each recording, and for each perturbed copy.
+"""Features on disk: a .npy file for each utterance, and for each perturbed copy.
 
 A file is named by a hash of all that its features depend on. Its CRC-32 follows the array,
 where NumPy does not look. Its time of modification is that of its last use.
@@ -8,9 +8,8 @@ import hashlib
 import io
 import os
 import re
-import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def cache_key(*parts: object) -> str:
 
 
 class FeatureCache:
-    """One job's use of the cache, from any number of threads.
+    """One job's use of the cache.
 
     Room is made by deleting the least recently used files, but never those that the job has
     `wanted`. So a corpus that is too large keeps its first part cached, instead of none.
@@ -40,7 +39,6 @@ class FeatureCache:
         self._folder = cache_folder() / "features"
         self._capacity = _capacity_in_bytes()
         self._wanted = set(wanted)
-        self._lock = threading.Lock()
         self._size = 0
         self._spare: list[tuple[str, int]] | None = None
 
@@ -50,32 +48,27 @@ class FeatureCache:
     def load(self, key: str) -> np.ndarray | None:
         return _load(self._path(key))
 
-    def get(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """The stored features, or else those that `compute` gives, which are then stored."""
-        features = self.load(key)
-        if features is None:
-            features = np.ascontiguousarray(compute())
-            data = _encoded(features)
-            with writing_to_cache(self._folder.parent):
-                if self._make_room(len(data)):
-                    write_bytes(self._path(key), data)
-        return features
+    def store(self, key: str, features: np.ndarray) -> None:
+        """If there is room."""
+        data = _encoded(np.ascontiguousarray(features))
+        with writing_to_cache(self._folder.parent):
+            if self._make_room(len(data)):
+                write_bytes(self._path(key), data)
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.npy"
 
     def _make_room(self, size: int) -> bool:
-        with self._lock:
-            if self._spare is None:
-                self._spare = self._take_stock()
-            while self._spare and self._size + size > self._capacity:
-                name, freed = self._spare.pop()
-                (self._folder / name).unlink(missing_ok=True)
-                self._size -= freed
-            fits = self._size + size <= self._capacity
-            if fits:
-                self._size += size
-            return fits
+        if self._spare is None:
+            self._spare = self._take_stock()
+        while self._spare and self._size + size > self._capacity:
+            name, freed = self._spare.pop()
+            (self._folder / name).unlink(missing_ok=True)
+            self._size -= freed
+        fits = self._size + size <= self._capacity
+        if fits:
+            self._size += size
+        return fits
 
     def _take_stock(self) -> list[tuple[str, int]]:
         """The name and size of each file that may go, with the least recently used last."""

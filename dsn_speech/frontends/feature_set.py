@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dsn_speech.core.cache_folder import cache_folder, scratch_file
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.features import Features, computed
 from dsn_speech.core.files import file_digest
 from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Segment, Source, Utterance, frame_at
@@ -23,6 +24,8 @@ from dsn_speech.frontends.cache import FeatureCache, cache_key
 from dsn_speech.frontends.front_end import FrontEnd
 
 NO_COPIES = AugmentSettings()
+PAUSE_SECONDS = 24.0
+_PAUSE_SNR = (50.0, 12.0)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Example:
     """An utterance as a network sees it: the original, or perturbed copy number `copy`.
 
     An original's features begin at frame `first` of its source. In a copy, time t of the
-    utterance falls at lead + t / speed.
+    utterance falls at lead + t / speed. A copy `in_pause` has a long pause around it.
     """
 
     utterance: Utterance
@@ -38,6 +41,7 @@ class Example:
     speed: float = 1.0
     lead: float = 0.0
     first: int = 0
+    in_pause: bool = False
 
     def retimed(self, segment: Segment) -> Segment:
         if not self.copy:
@@ -51,10 +55,10 @@ class Example:
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """All the originals, then each round of copies.
+    """All the originals, then each round of copies, and last those in pauses.
 
     Attributes:
-        rows: (frames, values), with the examples end to end.
+        rows: (frames, values), with the examples end to end, in float32 or float16.
         lengths: Each example's frames.
         digests: The SHA-256 of each recording's file.
     """
@@ -81,12 +85,20 @@ class FeatureSet:
 
 @dataclass(frozen=True)
 class _Piece:
-    """What is computed and cached as one: a whole source, or a perturbed copy of an utterance."""
+    """An example's features, which are some `frames` of what `analyse` gives.
 
-    examples: list[Example]
+    The utterances of a source share one `analyse`, which takes `seconds` of audio.
+    """
+
+    example: Example
     key: str
+    analyse: Callable[[], Features]
     seconds: float
-    compute: Callable[[], np.ndarray]
+    frames: slice
+
+    def among(self, features: Features) -> Features:
+        own = features[self.frames]
+        return own if len(own) else features[-1:]
 
 
 def compute_features(
@@ -97,51 +109,56 @@ def compute_features(
 ) -> FeatureSet:
     """Only what the cache lacks is computed."""
     digests = {path: file_digest(path) for path in dict.fromkeys(u.source.path for u in utterances)}
-    pieces = [
-        _whole_source(list(own), digests[source.path], front_end)
-        for source, own in groupby(utterances, key=lambda u: u.source)
-    ]
+    pieces: list[_Piece] = []
+    for source, own in groupby(utterances, key=lambda u: u.source):
+        pieces += _originals(list(own), digests[source.path], front_end)
     for copy in range(1, augment.copies + 1):
         pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in utterances]
+    for utterance, changes in _for_pauses(utterances, augment):
+        piece = _copy(utterance, 1, digests[utterance.source.path], front_end, changes)
+        pieces.append(replace(piece, example=replace(piece.example, in_pause=True)))
     progress.begin("features", len(pieces))
     rows, lengths = _end_to_end(_frames_of_examples(pieces, front_end, progress))
-    examples = [example for piece in pieces for example in piece.examples]
-    return FeatureSet(examples, rows, lengths, digests, front_end.hop)
+    return FeatureSet([piece.example for piece in pieces], rows, lengths, digests, front_end.hop)
 
 
 def _frames_of_examples(
     pieces: Sequence[_Piece], front_end: FrontEnd, progress: Progress
 ) -> Iterator[tuple[Example, np.ndarray]]:
-    """Pieces are computed on every core. Cached ones are read here, where threads only slow it."""
     stored = FeatureCache(piece.key for piece in pieces)
-
-    def features_of(piece: _Piece) -> np.ndarray:
-        return stored.get(piece.key, piece.compute) if front_end.fingerprint else piece.compute()
-
-    def computed(missing: Sequence[_Piece]) -> Generator[np.ndarray, None, None]:
-        # Always in the pool, since the number of threads changes the last bits of a feature.
-        return ahead(features_of, missing, lambda piece: piece.seconds)
-
     cached = {piece.key for piece in pieces if stored.has(piece.key)}
-    with closing(computed([piece for piece in pieces if piece.key not in cached])) as fresh:
+    with closing(_fresh([piece for piece in pieces if piece.key not in cached])) as fresh:
         for piece in pieces:
-            features = stored.load(piece.key) if piece.key in cached else next(fresh)
-            if features is None:  # Its file was damaged, or another job has deleted it.
-                (features,) = computed([piece])
-            for example in piece.examples:
-                yield example, _own_frames(example, features, front_end.hop)
+            features = stored.load(piece.key) if piece.key in cached else None
+            if features is None:
+                # A cached piece's file may be damaged, or another job may have deleted it.
+                (features,) = _fresh([piece]) if piece.key in cached else [next(fresh)]
+                if front_end.fingerprint:
+                    stored.store(piece.key, features)
+            yield piece.example, features
             progress.step()
 
 
-def _whole_source(utterances: list[Utterance], digest: str, front_end: FrontEnd) -> _Piece:
-    """Its utterances are cut from the features of all of it, as `classify` would see them."""
+def _fresh(pieces: Sequence[_Piece]) -> Generator[np.ndarray, None, None]:
+    """Always in a pool of threads, since their number would change the last bits of a feature."""
+    groups = [list(own) for _, own in groupby(pieces, key=lambda piece: piece.analyse)]
+    with closing(ahead(lambda own: own[0].analyse(), groups, lambda own: own[0].seconds)) as wholes:
+        pairs = zip(groups, wholes, strict=True)
+        for features in computed(piece.among(whole) for own, whole in pairs for piece in own):
+            yield features.numpy()
+
+
+def _originals(utterances: list[Utterance], digest: str, front_end: FrontEnd) -> Iterator[_Piece]:
+    """They are cut from the features of all of their source, as `classify` would see them."""
     source = utterances[0].source
-    return _Piece(
-        examples=[Example(u, first=frame_at(u.start, front_end.hop)) for u in utterances],
-        key=cache_key(front_end.fingerprint, _audio_key(source, digest)),
-        seconds=utterances[-1].end,
-        compute=lambda: front_end.analyse(source).features.numpy(),
-    )
+
+    def analyse() -> Features:
+        return front_end.analyse(source).features
+
+    for u in utterances:
+        frames = slice(frame_at(u.start, front_end.hop), frame_at(u.end, front_end.hop) + 1)
+        key = cache_key(front_end.fingerprint, _audio_key(source, digest), frames)
+        yield _Piece(Example(u, first=frames.start), key, analyse, utterances[-1].end, frames)
 
 
 def _copy(
@@ -153,11 +170,26 @@ def _copy(
     seed = [copy, int(digest[:16], 16), round(1000 * span.start)]
     speed, lead = draw_timing(augment, np.random.default_rng(seed))
     return _Piece(
-        examples=[Example(utterance, copy, speed, lead)],
+        example=Example(utterance, copy, speed, lead),
         key=cache_key(front_end.fingerprint, _audio_key(span, digest), _changes(augment), copy),
+        analyse=lambda: front_end.perturbed(span, augment, np.random.default_rng(seed)),
         seconds=utterance.end - utterance.start,
-        compute=lambda: front_end.perturbed(span, augment, np.random.default_rng(seed)),
+        frames=slice(None),
     )
+
+
+def _for_pauses(
+    utterances: Sequence[Utterance], augment: AugmentSettings
+) -> Iterator[tuple[Utterance, AugmentSettings]]:
+    """The shortest utterances, each with the changes that set it in a room of another loudness.
+
+    An encoder gives unusual features where it hears no speech at all, and a model that has never
+    seen those takes them for speech.
+    """
+    shortest = cycle(sorted(utterances, key=lambda u: u.end - u.start))
+    for snr in np.linspace(*_PAUSE_SNR, augment.pauses).tolist():
+        changes = AugmentSettings(padding=PAUSE_SECONDS, noise=1.0, noise_snr=(snr, snr))
+        yield next(shortest), changes
 
 
 def _audio_key(source: Source, digest: str) -> tuple[object, ...]:
@@ -167,14 +199,7 @@ def _audio_key(source: Source, digest: str) -> tuple[object, ...]:
 @cache
 def _changes(augment: AugmentSettings) -> str:
     """What is done to a copy, which does not depend on how many there are."""
-    return repr(replace(augment, copies=0))
-
-
-def _own_frames(example: Example, features: np.ndarray, hop: float) -> np.ndarray:
-    if example.copy:
-        return features
-    frames = features[example.first : frame_at(example.utterance.end, hop) + 1]
-    return frames if len(frames) else features[-1:]
+    return repr(replace(augment, copies=0, pauses=0))
 
 
 def _end_to_end(parts: Iterable[tuple[Example, np.ndarray]]) -> tuple[Tensor, list[int]]:
@@ -192,5 +217,5 @@ def _end_to_end(parts: Iterable[tuple[Example, np.ndarray]]) -> tuple[Tensor, li
             lengths.append(len(rows))
         file.flush()
         # Mapped as shared: a private mapping of a file larger than memory is refused.
-        mapped = np.memmap(file, np.float32, mode="r+", shape=(sum(lengths), width))
+        mapped = np.memmap(file, rows.dtype, mode="r+", shape=(sum(lengths), width))
     return torch.from_numpy(mapped), lengths

@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.features import Features
+from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import AugmentSettings, FeatureSettings
 from dsn_speech.corpora.media import Medium
-from dsn_speech.formats.audio import Waveform
+from dsn_speech.formats.audio import Reader, Waveform
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Recording:
     """One recording's `features`, as (frames, values) on the CPU. An array's `name` is empty."""
 
     name: str
-    features: Tensor
+    features: Features
     duration: float
     notes: tuple[str, ...] = ()
 
@@ -35,6 +37,8 @@ class FrontEnd(ABC):
     reach: ClassVar[int] = 10
     # Recipe keys that change with it, where it replaces the one that a recipe was written for.
     implies: ClassVar[Mapping[str, Any]] = {}
+    # Whether its features were learnt from other speech, so that a model has less left to learn.
+    is_pretrained: ClassVar[bool] = False
 
     settings: FeatureSettings
 
@@ -45,7 +49,7 @@ class FrontEnd(ABC):
 
     @classmethod
     @abstractmethod
-    def design(cls, settings: FeatureSettings) -> Self:
+    def design(cls, settings: FeatureSettings, progress: Progress = QUIET) -> Self:
         """A new one, for training."""
 
     @classmethod
@@ -56,6 +60,11 @@ class FrontEnd(ABC):
     @abstractmethod
     def tensors(self) -> dict[str, Tensor]:
         """What a model file holds, so that a later library cannot change a model's features."""
+
+    @property
+    def portable_settings(self) -> FeatureSettings:
+        """For a model file, which should name no folder of the machine that made it."""
+        return self.settings
 
     @property
     def name(self) -> str:
@@ -95,8 +104,18 @@ class FrontEnd(ABC):
     @abstractmethod
     def perturbed(
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
-    ) -> np.ndarray:
+    ) -> Features:
         """(frames, values) of a perturbed copy, whose timing is what `draw_timing` gives."""
+
+
+def heard_in(reader: Reader, features: Features, rate: int) -> Recording:
+    """After all of the `reader` has been read, by a front end that works at `rate`."""
+    notes = list(reader.notes)
+    if reader.rate < 0.9 * rate:
+        notes.append(
+            f"the band is narrow ({reader.rate} Hz audio, a {rate} Hz model), so expect more errors"
+        )
+    return Recording(str(reader.path or ""), features, reader.duration, tuple(notes))
 
 
 def require_finite(features: Tensor, path: Path | None) -> Tensor:

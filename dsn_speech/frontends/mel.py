@@ -16,12 +16,13 @@ import torch
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError, require
+from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import AugmentSettings, FeatureSettings
 from dsn_speech.corpora.media import AUDIO, Medium
 from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
 from dsn_speech.frontends.augmentation import change_voice, perturb
-from dsn_speech.frontends.front_end import FrontEnd, Recording, require_finite
+from dsn_speech.frontends.front_end import FrontEnd, Recording, heard_in, require_finite
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
 _VERSION = 2
@@ -68,7 +69,7 @@ class Mel(FrontEnd):
             raise DsnError("hop_ms is more than window_ms, which would skip audio. Lower it.")
 
     @classmethod
-    def design(cls, settings: FeatureSettings) -> Self:
+    def design(cls, settings: FeatureSettings, progress: Progress = QUIET) -> Self:
         from librosa.filters import mel
         from scipy.fft import dct
 
@@ -90,8 +91,8 @@ class Mel(FrontEnd):
 
     @classmethod
     def restore(cls, settings: FeatureSettings, tensors: Mapping[str, Tensor]) -> Self:
-        mel = tensors["mel"]
-        dct = tensors["dct"]
+        mel = tensors["mel"].float()
+        dct = tensors["dct"].float()
         bins = _fft_size(settings) // 2 + 1
         require(dct.ndim == 2 and mel.shape == (bins, len(dct)), "front end does not fit")
         return cls(settings, mel, dct)
@@ -131,25 +132,25 @@ class Mel(FrontEnd):
         rate = self.settings.sample_rate
         reader = Reader(audio)
         features = require_finite(self(resample(reader, reader.rate, rate)).cpu(), reader.path)
-        notes = list(reader.notes)
-        if reader.rate < 0.9 * rate:
-            notes.append(
-                f"the band is narrow ({reader.rate} Hz audio, a {rate} Hz model), "
-                "so expect more errors"
-            )
-        return Recording(str(reader.path or ""), features, reader.duration, tuple(notes))
+        return heard_in(reader, features, rate)
 
     def perturbed(
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
-    ) -> np.ndarray:
+    ) -> Tensor:
         rate = self.settings.sample_rate
-        samples = perturb(read_samples(source, rate), rate, settings, rng)
+        return self.varied(perturb(read_samples(source, rate), rate, settings, rng), settings, rng)
+
+    def varied(
+        self, samples: np.ndarray, settings: AugmentSettings, rng: np.random.Generator
+    ) -> Tensor:
+        """The features of perturbed `samples`, with those changes that are made to features."""
         excerpt = Excerpt(rng.random(), float(np.exp(rng.uniform(*np.log(_EXCERPT_SECONDS)))))
         uses_excerpt = rng.random() < settings.excerpt
-        features = self([samples], excerpt if uses_excerpt else None).cpu().numpy()
-        if settings.voice:
-            return change_voice(features, self.settings.deltas, settings.voice, rng)
-        return features
+        features = self([samples], excerpt if uses_excerpt else None).cpu()
+        if not settings.voice:
+            return features
+        changed = change_voice(features.numpy(), self.settings.deltas, settings.voice, rng)
+        return torch.from_numpy(changed)
 
     def __call__(self, blocks: Iterable[np.ndarray], excerpt: Excerpt | None = None) -> Tensor:
         """(frames, values) from mono blocks at the front end's rate, however they are cut."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import AugmentSettings, FeatureSettings
 from dsn_speech.corpora.media import FeatureFiles, Medium
@@ -19,14 +20,14 @@ from dsn_speech.frontends.front_end import FrontEnd, Recording, require_finite
 class Precomputed(FrontEnd):
     """Reads each recording's features from a .npy file."""
 
-    implies: ClassVar = {"augment.copies": 0}
+    implies: ClassVar = {"augment.copies": 0, "augment.pauses": 0}
 
     @classmethod
     def check(cls, settings: FeatureSettings) -> None:
         """Any hop and rate will do, and the other keys are not read."""
 
     @classmethod
-    def design(cls, settings: FeatureSettings) -> Self:
+    def design(cls, settings: FeatureSettings, progress: Progress = QUIET) -> Self:
         return cls(settings)
 
     @classmethod
@@ -62,7 +63,7 @@ class Precomputed(FrontEnd):
 
     def perturbed(
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
-    ) -> np.ndarray:
+    ) -> Tensor:
         raise DsnError("your own features cannot be perturbed. Set augment.copies = 0.")
 
 

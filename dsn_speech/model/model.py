@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
-from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.features import Features
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.frontends.front_end import FrontEnd
 from dsn_speech.model.provenance import TrainingAudio
@@ -50,11 +50,11 @@ class Model(Generic[Decoder]):
         first, *others = (posteriors[:, state :: self.states] for state in range(self.states))
         return sum(others, first)
 
-    def posteriors(self, recordings: Sequence[Tensor], runtime: Runtime) -> Iterator[np.ndarray]:
+    def posteriors(self, recordings: Sequence[Features], runtime: Runtime) -> Iterator[np.ndarray]:
         """(frames, labels) for each recording's (frames, values) features."""
         return frame_scores(self.network, recordings, runtime, self.by_label)
 
-    def require_width(self, features: Tensor, place: Path | str) -> None:
+    def require_width(self, features: Features, place: Path | str) -> None:
         if features.shape[1] != self.network.n_inputs:
             raise DsnError(
                 f"has {features.shape[1]} values a frame. "

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from dsn_speech.core.features import Features, computed
 from dsn_speech.core.runtime import CPU, Runtime
 from dsn_speech.networks.network import Network
 
@@ -36,7 +37,7 @@ class Window:
 
 
 def scored_windows(
-    network: Network, recordings: Sequence[Tensor], runtime: Runtime, margin: int = 0
+    network: Network, recordings: Sequence[Features], runtime: Runtime, margin: int = 0
 ) -> Iterator[list[Window]]:
     """The windows of all `recordings` in order, a bounded batch at a time.
 
@@ -60,13 +61,14 @@ def scored_windows(
             places.append((number, slice(before, before + size)))
             stretches.append(features[start - before : start + size + overlap])
     for batch in _batches(stretches, network):
-        scored = zip(places[batch], _scores(network, stretches[batch], runtime), strict=True)
+        all_scores = _scores(network, list(computed(stretches[batch])), runtime)
+        scored = zip(places[batch], all_scores, strict=True)
         yield [Window(number, scores, keep) for (number, keep), scores in scored]
 
 
 def frame_scores(
     network: Network,
-    recordings: Sequence[Tensor],
+    recordings: Sequence[Features],
     runtime: Runtime = CPU,
     reduce: Callable[[np.ndarray], np.ndarray] = np.copy,
 ) -> Iterator[np.ndarray]:
@@ -81,14 +83,14 @@ def frame_scores(
 
 
 def batched_scores(
-    network: Network, recordings: Sequence[Tensor], runtime: Runtime
+    network: Network, recordings: Sequence[Features], runtime: Runtime
 ) -> Iterator[list[np.ndarray]]:
     """`frame_scores` in bounded batches, for searches that take many utterances at once."""
     for batch in _batches(recordings, network):
         yield list(frame_scores(network, recordings[batch], runtime))
 
 
-def _batches(recordings: Sequence[Tensor], network: Network) -> Iterator[slice]:
+def _batches(recordings: Sequence[Features], network: Network) -> Iterator[slice]:
     most = min(BATCH_FRAMES, _BATCH_SCORES // network.n_outputs)
     first = 0
     frames = 0
@@ -110,7 +112,7 @@ def _scores(network: Network, stretches: Sequence[Tensor], runtime: Runtime) -> 
     while waiting:
         count = max(1, most_frames // len(stretches[waiting[0]]))
         together = [stretches[i] for i in waiting[:count]]
-        features = pad_sequence(together, batch_first=True).to(runtime.device)
+        features = pad_sequence(together, batch_first=True).to(runtime.device, runtime.dtype)
         lengths = torch.tensor([len(stretch) for stretch in together], device=runtime.device)
         padded = network.forward(features, lengths).cpu().numpy()
         for i, own in zip(waiting, padded, strict=False):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from dsn_speech.core.products import product
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.products import product
 
 
 class Layer(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import SPLITS, Utterance
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import Recipe
@@ -60,7 +61,8 @@ class Dataset:
         }
         if runtime.rank == 0:
             for name, utterances in by_split.items():
-                sets[name] = compute_features(utterances, on_device, progress=request.progress)
+                if corpus.split(name):
+                    sets[name] = compute_features(utterances, on_device, progress=request.progress)
         return cls(corpus, front_end, runtime, sets)
 
     @property
@@ -69,11 +71,12 @@ class Dataset:
         return {name: features for name, features in self.sets.items() if name != "test"}
 
     def identity(self) -> str:
-        digest = hashlib.sha256(repr(self.corpus.fold).encode())
-        for name, features in self.sets.items():
-            for u in features.utterances:
+        features = self.front_end.to(self.runtime.device).fingerprint
+        digest = hashlib.sha256(repr((self.corpus.fold, features)).encode())
+        for name, own in self.sets.items():
+            for u in own.utterances:
                 source = u.source
-                audio = features.digests[source.path], source.start, source.end, source.channel
+                audio = own.digests[source.path], source.start, source.end, source.channel
                 digest.update(
                     repr((name, u.id, u.speaker, audio, u.start, u.end, u.segments)).encode()
                 )
@@ -93,10 +96,10 @@ class Dataset:
             decoder=decoder,
             fold=self.corpus.fold,
             label_map=self.corpus.mapping,
-            trained_on=self._training_audio(),
+            trained_on=self.training_audio(),
         )
 
-    def _training_audio(self) -> TrainingAudio:
+    def training_audio(self) -> TrainingAudio:
         corpus = self.corpus
         digests: dict[Path, str] = {}
         for features in self.sets.values():
@@ -110,8 +113,8 @@ class Dataset:
         return {"set": name, "speaker_rule": self.corpus.speaker_rule(split)}
 
 
-def front_end_for(recipe: Recipe, base: Model[Any] | None) -> FrontEnd:
-    return base.front_end if base else design_front_end(recipe.features)
+def front_end_for(recipe: Recipe, base: Model[Any] | None, progress: Progress) -> FrontEnd:
+    return base.front_end if base else design_front_end(recipe.features, progress)
 
 
 def prepared_corpus(request: TrainingRequest, front_end: FrontEnd, layouts: Layouts) -> Corpus:

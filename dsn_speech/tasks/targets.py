@@ -54,4 +54,5 @@ def labelled_frames(
         for example, own, count in zip(features.examples, segments, features.lengths, strict=True)
     ]
     frames = Frames.of(features.rows, features.lengths, torch.from_numpy(np.concatenate(targets)))
-    return replace(frames, copies=features.examples[-1].copy + 1, scratch=cache_folder())
+    copies = max(example.copy for example in features.examples if not example.in_pause)
+    return replace(frames, copies=copies + 1, scratch=cache_folder())

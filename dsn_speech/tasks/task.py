@@ -12,9 +12,10 @@ from dsn_speech.core.records import Prediction, Segment
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import CorpusSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
-from dsn_speech.frontends.front_end import Recording
+from dsn_speech.frontends.front_end import FrontEnd, Recording
 from dsn_speech.model.container import Packed
 from dsn_speech.model.model import Decoder, Model
+from dsn_speech.model.provenance import TrainingAudio
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.packing import Arrays
 from dsn_speech.networks.probes import EveryDepth
@@ -66,6 +67,15 @@ class PredictOptions:
             raise DsnError(f"`top` is {self.top}. Give 1 or more.")
 
 
+@dataclass(frozen=True)
+class Refit:
+    """The `data` of a second fit, the `audio` that it is from, and a `note` that says so."""
+
+    data: TrainingData
+    audio: TrainingAudio
+    note: str
+
+
 class Training(Protocol[Decoder]):
     """A task's data, with its targets, and the steps that follow the training of a network.
 
@@ -75,6 +85,7 @@ class Training(Protocol[Decoder]):
     """
 
     data: TrainingData
+    front_end: FrontEnd
     identity: str
     notes: list[str]
 
@@ -89,13 +100,17 @@ class Training(Protocol[Decoder]):
         """At each depth of the `network`, with the model's decoder. None if there are no phones."""
         return [None] * network.depths
 
+    def refit(self) -> Refit | None:
+        """With what was held out, if the model is to be fitted again once it has been scored."""
+        return None
+
 
 class Task(ABC, Generic[Decoder]):
     def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
         """A recipe's tables, with sizes that suit `corpus`.
 
         Args:
-            asked: Has the user's own corpus and feature settings.
+            asked: Has the user's own corpus settings, and the front end so far chosen.
             base: A model to stack on, "" for none, or None to leave the choice to the task.
         """
         raise DsnError("needs a recipe. Use `run()`.", corpus.root)

@@ -24,6 +24,8 @@ from dsn_speech.training.growth import TrainingData
 
 
 class VectorTraining(Training[None]):
+    front_end = NO_FRONT_END
+
     def __init__(self, folder: Path, runtime: Runtime, train_share: float = 1.0):
         self._folder = folder
         self._runtime = runtime

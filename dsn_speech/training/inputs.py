@@ -57,7 +57,8 @@ class InputReader:
         count = len(time)
         for part in self._parts:
             buffer = part.gathered[: count * len(part.offsets)]
-            rows = part.table.gather(utterance, time, part.offsets, out=buffer).to(self._x.device)
+            rows = part.table.gather(utterance, time, part.offsets, out=buffer)
+            rows = rows.to(self._x.device, torch.promote_types(rows.dtype, torch.float32))
             # In place, then cast: with a narrower `out`, torch allocates a result at every call.
             part.columns[:count] = torch.addcmul(part.shift, rows, part.scale, out=rows)
         return self._x[:count]

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.products import by_onednn, integer_product, product
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.networks.products import by_onednn, integer_product, product
 
 _PANEL = 128
 _INTEGER_PANEL = 512

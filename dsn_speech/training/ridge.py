@@ -8,9 +8,9 @@ import math
 
 import torch
 
+from dsn_speech.core.products import by_onednn, product
 from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.networks.layer import Layer
-from dsn_speech.networks.products import by_onednn, product
 from dsn_speech.training.job import Job
 from dsn_speech.training.normal_equations import (
     NormalEquations,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dsn_speech.core.errors import DsnError
+from dsn_speech.core.features import computed
 from dsn_speech.core.records import Prediction, Segment, Source
 from dsn_speech.core.runtime import CPU, Runtime, choose_runtime
 from dsn_speech.formats.audio import Waveform
@@ -132,7 +133,8 @@ class Classifier:
         self, audio: Audio, rate: int | None = None, *, channel: int | None = None
     ) -> np.ndarray:
         """(frames, values), as the model's front end computes them."""
-        return self._analyse(_as_source(audio, rate, channel)).features.numpy()
+        (features,) = computed([self._analyse(_as_source(audio, rate, channel)).features])
+        return features.float().numpy()
 
     @with_keywords_checked
     def posteriors(

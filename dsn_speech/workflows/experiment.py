@@ -58,10 +58,12 @@ class Experiment:
     ) -> "Experiment":
         """Read and check the corpus, unless it is given, and compute its features and targets."""
         base = load_model(recipe.base) if recipe.base else None
-        if base:
-            recipe = replace(recipe, features=base.front_end.settings)
-        request = TrainingRequest(recipe, data, base, runtime, progress, corpus)
-        return cls(recipe, TASKS[recipe.task].set_up(request), base, runtime, progress)
+        training = TASKS[recipe.task].set_up(
+            TrainingRequest(recipe, data, base, runtime, progress, corpus)
+        )
+        # The front end may be the base's, and has settled what the recipe left open.
+        recipe = replace(recipe, features=training.front_end.settings)
+        return cls(recipe, training, base, runtime, progress)
 
     @property
     def frozen(self) -> tuple[Block, ...]:

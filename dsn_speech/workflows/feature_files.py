@@ -24,7 +24,8 @@ from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.ledger import Ledger
 from dsn_speech.formats.text import name_key, read_text
 from dsn_speech.frontends.feature_set import compute_features
-from dsn_speech.frontends.kinds import design_front_end
+from dsn_speech.tasks.dataset import front_end_for
+from dsn_speech.tasks.registry import load_model
 from dsn_speech.workflows.features import feature_arrays, recipe_for_features
 from dsn_speech.workflows.options import Place, as_path, corpus_settings, with_keywords_checked
 from dsn_speech.workflows.progress_bar import reporter
@@ -92,7 +93,8 @@ def _export_corpus(
     place: Path, recipe: Recipe, out: Path, progress: Progress, *, overwrite: bool
 ) -> SavedFeatures:
     require_folder(out)
-    front_end = design_front_end(recipe.features)
+    base = load_model(recipe.base) if recipe.base else None
+    front_end = front_end_for(recipe, base, progress)
     corpus = read_recordings(place, recipe.corpus, front_end.medium)
     corpus.raise_first_problem()
     for remark in corpus.findings.remarks():
@@ -103,21 +105,21 @@ def _export_corpus(
     for path in matrices:
         ledger.require_replaceable(path.with_suffix(".phn"), overwrite=overwrite)
         require_new(path, overwrite=overwrite)
-    _require_one_front_end(out, matrices, recipe.features, progress)
+    _require_one_front_end(out, matrices, front_end.portable_settings, progress)
     features = compute_features(corpus.utterances, front_end, progress=progress)
     for folder in {path.parent for path in matrices}:
         sweep(folder)
     for example, path, rows in zip(features.examples, matrices, features.by_example(), strict=True):
-        write_matrix(path, rows.numpy(), overwrite=overwrite)
+        write_matrix(path, rows.float().numpy(), overwrite=overwrite)
         offset = example.first * features.hop
         segments = [
             Segment(max(s.start - offset, 0), s.end - offset, s.label)
             for s in example.utterance.segments
         ]
         if segments:
-            text = write_phn(segments, recipe.features.sample_rate, marked=True)
+            text = write_phn(segments, front_end.portable_settings.sample_rate, marked=True)
             ledger.write(path.with_suffix(".phn"), text, overwrite=overwrite)
-    write_text(out / _FRONT_END, repr(recipe.features))
+    write_text(out / _FRONT_END, repr(front_end.portable_settings))
     return SavedFeatures(out, len(matrices), *features.rows.shape)
 
 

@@ -104,7 +104,7 @@ def feature_arrays(
     place: Path, recipe: Recipe, progress: Progress, *, splice: bool
 ) -> FeatureArrays:
     base = load_model(recipe.base) if recipe.base else None
-    front_end = front_end_for(recipe, base)
+    front_end = front_end_for(recipe, base, progress)
     corpus = read_recordings(place, recipe.corpus, front_end.medium)
     corpus.raise_first_problem()
     if not is_one_recording(place):
@@ -122,7 +122,7 @@ def feature_arrays(
     offsets = torch.tensor(recipe.model.block.context if splice else (0,))
     every_frame = frames.features.locate(torch.arange(len(frames)))
     return FeatureArrays(
-        X=frames.features.gather(*every_frame, offsets).numpy(),
+        X=frames.features.gather(*every_frame, offsets).float().numpy(),
         T=frames.targets.long().numpy(),
         lengths=np.array(frames.lengths),
         ids=np.array([u.id for u in utterances]),

@@ -20,17 +20,17 @@ from dsn_speech.core.settings import (
 )
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.text import EncodingError, read_text
-from dsn_speech.frontends.kinds import implied_by_kind
+from dsn_speech.frontends.kinds import implied_by, with_implied_kind
 from dsn_speech.workflows.bundled import bundled_paths
 from dsn_speech.workflows.options import Place, as_path
 from dsn_speech.workflows.recipe_checks import Keys, checked_recipe
 from dsn_speech.workflows.recipe_migration import migrate_recipe
 
 _LISTS = {"width", "layers", "epochs", "context", "lower_context", "spacing", "readout_context"}
-_LISTS |= {"words", "test_speakers"}
+_LISTS |= {"words", "test_speakers", "encoder_layers"}
 _CHOICES = {"task", "layout", "empty", "kind", "normalise", "state_labels", "preset", "hidden"}
 _CHOICES |= {"readout", "fit", "scaling", "lower", "passes", "start", "optimiser", "precision"}
-_CHOICES |= {"update"}
+_CHOICES |= {"update", "encoder_precision"}
 
 
 # Values by dotted key, as in {"model.width": 256}, or in tables, as in {"model": {"width": 256}}.
@@ -99,7 +99,8 @@ def build_recipe(
 ) -> Recipe:
     """From a recipe's tables. Errors name a line of `text`, which was read from `path`."""
     changes = flattened(overrides)
-    changes = flattened(implied_by_kind(changes.get(("features", "kind")))) | changes
+    features = {keys[-1]: value for keys, value in changes.items() if keys[0] == "features"}
+    changes = flattened(implied_by(features)) | changes
     try:
         values = _overridden(_tidy(values), changes)
     except (AttributeError, TypeError):
@@ -134,6 +135,7 @@ def plain_value(value: Any) -> Any:
 
 def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str, Any]:
     """`values` with the `changes`, and with each preset's own values under those of its table."""
+    values["features"] = with_implied_kind(values.get("features", {}))
     # The file's [model] was written for its own preset, and would spoil another.
     presets = values.setdefault("presets", {})
     model = values.pop("model", {})
@@ -167,6 +169,10 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
             and table[key] not in ("", "english")
         ):
             table[key] = str((folder / table[key]).absolute())
+    features = values.get("features")
+    encoder = features.get("encoder") if isinstance(features, dict) else None
+    if encoder and isinstance(encoder, str) and (folder / encoder).is_dir():
+        values["features"]["encoder"] = str((folder / encoder).absolute())
 
 
 def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:

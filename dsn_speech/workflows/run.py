@@ -30,6 +30,7 @@ from dsn_speech.workflows.recipes import (
     recipe_as_toml,
     with_corpus_options,
 )
+from dsn_speech.workflows.refit import fit_again, with_network
 from dsn_speech.workflows.report.page import report_details, run_report
 from dsn_speech.workflows.results import RunRecord, RunResult
 from dsn_speech.workflows.unfinished import load_growth, save_growth, share_growth
@@ -122,7 +123,10 @@ def _lead(experiment: Experiment, data: Path, out: Path | None, *, overwrite: bo
         if growth.has_begun:
             experiment.progress.say(f"resuming {folder} {growth.place}")
         growth = experiment.train(growth, lambda done: save_growth(unfinished, done, fingerprint))
-        model, test, record = experiment.conclude(growth)
+        outcome = experiment.conclude(growth)
+        if refit := experiment.training.refit():
+            outcome = with_network(outcome, refit, fit_again(experiment, refit, growth))
+        model, test, record = outcome
         recipe = recipe_as_toml(experiment.recipe)
         page = run_report(record, report_details(test), recipe)
         save_model(model, folder / run_folder.MODEL)
@@ -136,7 +140,9 @@ def _lead(experiment: Experiment, data: Path, out: Path | None, *, overwrite: bo
 def _follow(experiment: Experiment) -> None:
     """The steps of `_lead` in which every rank takes part, in the same order."""
     experiment.fingerprint()
-    experiment.train(share_growth(Growth(experiment.frozen), experiment.runtime))
+    growth = experiment.train(share_growth(Growth(experiment.frozen), experiment.runtime))
+    if refit := experiment.training.refit():
+        fit_again(experiment, refit, growth)
 
 
 def _from_first(result: RunResult | None, runtime: Runtime) -> RunResult:

@@ -43,7 +43,7 @@ def test_upper_weights_match_least_squares(frames, chunk):
 @pytest.mark.parametrize("bounds", [(0.0, 1.0), (-0.3, 0.3)])
 def test_rounded_units_give_the_least_squares_of_the_rounded_values(bounds, integers, monkeypatch):
     if not integers:
-        monkeypatch.setattr("dsn_speech.networks.products._integers_work", lambda: False)
+        monkeypatch.setattr("dsn_speech.core.products.integers_are_fast", lambda: False)
     rng = np.random.default_rng(0)
     levels, targets = rng.integers(256, size=(9000, 530)), rng.integers(4, size=9000)
     step = (bounds[1] - bounds[0]) / 255

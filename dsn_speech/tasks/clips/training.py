@@ -1,36 +1,40 @@
 """Training for clips: each frame of a clip's speech takes its class, and the rest is background."""
 
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 
 from dsn_speech.core.records import BACKGROUND_CLASSES, OTHER_SPEECH, QUIET_CLASS, Segment
-from dsn_speech.core.settings import LabelSettings
 from dsn_speech.corpora.clips import class_of
+from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.decoding.clips import ClipDecoder
 from dsn_speech.frontends.feature_set import FeatureSet, compute_features
+from dsn_speech.frontends.front_end import FrontEnd
 from dsn_speech.frontends.mel import plain_log_mel
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
+from dsn_speech.tasks.clips.background import background_clips
 from dsn_speech.tasks.clips.scores import score_clips
 from dsn_speech.tasks.clips.speech_finder import find_speech
 from dsn_speech.tasks.dataset import Dataset
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.targets import labelled_frames
-from dsn_speech.tasks.task import Training
+from dsn_speech.tasks.task import Refit, Training, TrainingRequest
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import TrainingData
 
 _FOR_EVER = 1e9
+_PRESENCE_SECONDS = 0.15
 
 
 class ClipTraining(Training[ClipDecoder]):
-    def __init__(self, dataset: Dataset, settings: LabelSettings):
-        corpus = dataset.corpus
-        self.dataset = dataset
+    def __init__(self, request: TrainingRequest, corpus: Corpus, front_end: FrontEnd):
+        self._request = request
+        self._background = background_clips(corpus, request.recipe.corpus.background)
+        self.dataset = dataset = Dataset.load(request, corpus, front_end, self._background)
+        self.front_end = front_end
         self._labels = tuple(sorted({*corpus.label_counts("train"), *BACKGROUND_CLASSES}))
-        self._states = settings.states
+        self._states = request.recipe.labels.states
         self.identity = dataset.identity()
         self.notes = corpus.findings.remarks()
         if OTHER_SPEECH not in corpus.label_counts("test"):
@@ -47,17 +51,15 @@ class ClipTraining(Training[ClipDecoder]):
 
     def speech_in(self, features: FeatureSet) -> list[list[Segment]]:
         """Where each example's class is said. Copies are noisier, and follow their originals."""
-        levels = compute_features(
-            features.utterances, plain_log_mel(self.dataset.front_end.settings)
-        )
-        found = []
+        levels = compute_features(features.utterances, plain_log_mel(self.front_end.settings))
+        found = {}
         for clip, log_mel in zip(levels.utterances, levels.by_example(), strict=True):
             label = class_of(clip)
             spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), levels.hop)
-            found.append([Segment(start, end, label) for start, end in spans])
+            found[clip] = [Segment(start, end, label) for start, end in spans]
         return [
-            [example.retimed(segment) for segment in own]
-            for example, own in zip(features.examples, cycle(found))
+            [example.retimed(segment) for segment in found[example.utterance]]
+            for example in features.examples
         ]
 
     def _frames(self, features: FeatureSet, speech: list[list[Segment]]) -> Frames:
@@ -71,7 +73,7 @@ class ClipTraining(Training[ClipDecoder]):
 
     def _decoder(self, speech: list[list[Segment]]) -> ClipDecoder:
         corpus = self.dataset.corpus
-        hop = self.dataset.front_end.hop
+        hop = self.front_end.hop
         word_seconds = [
             sum(s.duration for s in own) for own in speech if own and own[0].label != OTHER_SPEECH
         ]
@@ -83,6 +85,7 @@ class ClipTraining(Training[ClipDecoder]):
             rejects=tuple(map(self._labels.index, added)),
             word_frames=round(np.median(word_seconds or [0.5]) / hop),
             clip_frames=round(max(np.percentile(clip_seconds, 99), 1.0) / hop),
+            presence_frames=max(1, round(_PRESENCE_SECONDS / hop)),
         )
 
     def finish(self, network: Stack, preset: str) -> Model[ClipDecoder]:
@@ -103,3 +106,19 @@ class ClipTraining(Training[ClipDecoder]):
         # The background clips that follow the corpus's own are not scored.
         features = dataset.sets[split].first(len(dataset.corpus.split(split)))
         return score_clips(model, features, dataset.about(split), dataset.runtime)
+
+    def refit(self) -> Refit | None:
+        corpus = self.dataset.corpus
+        clips = [clip for clip in corpus.for_refit if class_of(clip) in self._labels]
+        if not clips:
+            return None
+        whole = Dataset.load(self._request, corpus.holding(clips), self.front_end, self._background)
+        features = whole.sets["train"]
+        frames = self._frames(features, self.speech_in(features))
+        fewer = len(corpus.split("train"))
+        return Refit(
+            replace(self.data, train=frames, dev=None),
+            whole.training_audio(),
+            f"These scores are of a model trained on {fewer} clips. The saved one was then fitted "
+            f"again with those that were held out, on {len(clips)} in all.",
+        )

@@ -14,6 +14,7 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.readers.layouts import TIMED_LAYOUTS
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
 from dsn_speech.frontends.front_end import Recording
+from dsn_speech.frontends.kinds import is_pretrained
 from dsn_speech.model.container import Packed
 from dsn_speech.model.file import read_model, validated
 from dsn_speech.model.model import Model
@@ -23,15 +24,13 @@ from dsn_speech.tasks.phones.alignment import align_recording
 from dsn_speech.tasks.phones.english import in_cmu_phones
 from dsn_speech.tasks.phones.recognition import recognise_phones
 from dsn_speech.tasks.phones.scores import score_phones
+from dsn_speech.tasks.phones.suggestions import FEW_MINUTES, on_encoder, on_spectra
 from dsn_speech.tasks.phones.training import PhoneTraining
 from dsn_speech.tasks.scored_set import ScoredSet, choose_scored_set
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.sizing import labelled_minutes, suitable_rate
 from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, TrainingRequest
 
-# Under this many labelled minutes, stacking on the English model beats starting afresh.
-_FEW_MINUTES = 30
-_SMALL_CORPUS = {"layers": 2, "stride": 2, "spacing": [1, 2, 3], "lower_noise": 0.5}
 _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
 
 _Weight = Annotated[float, Between(-1e4, 1e4)]
@@ -47,34 +46,20 @@ class _DecoderWeights:
 class PhoneTask(Task[PhoneDecoder]):
     def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
         minutes = labelled_minutes(corpus)
+        if is_pretrained(asked.features):
+            return {"base": base or "", **on_encoder(minutes, asked.features)}
         rate = suitable_rate(corpus)
-        is_small = minutes < _FEW_MINUTES
+        is_small = minutes < FEW_MINUTES
         if base is None and is_small and rate == 16000 and asked.features == FeatureSettings():
             english = read_model("english", self.unpack_decoder)
             # Not if it was trained on these very recordings, which would flatter the score.
             if not english.trained_on.overlaps(corpus.utterances, corpus.medium):
                 base = "english"
-        # The less speech there is, the smaller the blocks, and the more it is perturbed.
-        sizes: dict[str, Any]
-        if minutes < 10:
-            sizes = {"width": 128, "summary": 64, "input_noise": 0.6, "weight_decay": 0.5}
-        elif is_small:
-            sizes = {"width": 192, "summary": 80, "input_noise": 0.5, "weight_decay": 0.3}
-        else:
-            sizes = {"input_noise": 0.25}
-        if is_small:
-            sizes |= _SMALL_CORPUS
-        copies = min(6, round(400 / minutes), max(2, round(60 / minutes)))
-        return {
-            "base": base or "",
-            "features": {"sample_rate": rate},
-            "augment": {"copies": copies, "voice": 0.1 if is_small else 0.25},
-            "model": {"epochs": round(min(40, max(1, 50 / minutes**0.4)), 1), **sizes},
-        }
+        return {"base": base or "", **on_spectra(minutes, rate)}
 
     def set_up(self, request: TrainingRequest) -> PhoneTraining:
-        front_end = front_end_for(request.recipe, request.base)
-        if request.recipe.augment.copies:
+        front_end = front_end_for(request.recipe, request.base, request.progress)
+        if request.recipe.augment.copies or request.recipe.augment.pauses:
             front_end.medium.require_audio("augmentation")
         corpus = prepared_corpus(request, front_end, TIMED_LAYOUTS)
         dataset = Dataset.load(request, corpus, front_end)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.phone_sets import is_silence, silence_of
 from dsn_speech.core.presets import preset
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import UNLABELLED, Segment
@@ -15,7 +15,7 @@ from dsn_speech.core.settings import LabelSettings
 from dsn_speech.decoding.forced import realign_states
 from dsn_speech.decoding.logistic import fit_logistic
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
-from dsn_speech.frontends.feature_set import Example, FeatureSet
+from dsn_speech.frontends.feature_set import PAUSE_SECONDS, Example, FeatureSet
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.inference import batched_scores, frame_scores
@@ -40,19 +40,21 @@ _ALIGNER = preset(
 # The decoder is tuned on so many dev frames, or fewer if they would have more scores than this.
 _TUNING_FRAMES = 150_000
 _TUNING_SCORES = 30_000_000
-_LONGER_THAN_ANY_PADDING = 10.0
 
 
 class PhoneTraining(Training[PhoneDecoder]):
     def __init__(self, dataset: Dataset, settings: LabelSettings, progress: Progress):
         corpus = dataset.corpus
         self.dataset = dataset
+        self.front_end = dataset.front_end
         self._labels = tuple(sorted(corpus.inventory or corpus.label_counts("train")))
         self._states = settings.states
         self.identity = dataset.identity()
         self.notes = corpus.findings.remarks()
         frames = {
-            name: labelled_frames(own, map(_segments, own.examples), self._labels, self._states)
+            name: labelled_frames(
+                own, map(self._segments, own.examples), self._labels, self._states
+            )
             for name, own in dataset.fitted_sets.items()
         }
         self.data = TrainingData(
@@ -67,6 +69,22 @@ class PhoneTraining(Training[PhoneDecoder]):
                 self._realign(own.targets.numpy(), dataset.sets[name], self._aligner)
         self._untuned = self._counted_decoder()
 
+    def _segments(self, example: Example) -> list[Segment]:
+        """Its labels in its own time. Silence at a recording's edge runs into any padding."""
+        utterance = example.utterance
+        segments = [example.retimed(s) for s in utterance.segments]
+        if example.in_pause and (silence := silence_of(self._labels)):
+            own = example.retimed(Segment(utterance.start, utterance.end, silence))
+            after = Segment(own.end, own.end + PAUSE_SECONDS, silence)
+            return [Segment(0.0, own.start, silence), *segments, after]
+        if example.copy:
+            first, last = utterance.segments[0], utterance.segments[-1]
+            if is_silence(first.label) and first.start == utterance.start:
+                segments[0] = replace(segments[0], start=0.0)
+            if is_silence(last.label) and last.end == utterance.end:
+                segments[-1] = replace(segments[-1], end=segments[-1].end + PAUSE_SECONDS)
+        return segments
+
     def _realign(self, targets: np.ndarray, features: FeatureSet, aligner: Stack) -> None:
         """In place. Phones of one length are searched together, so a whole batch goes at once."""
         examples = iter(features.examples)
@@ -75,7 +93,7 @@ class PhoneTraining(Training[PhoneDecoder]):
             spans = []
             frames = 0
             for scores, example in zip(batch, examples, strict=False):
-                for segment in _segments(example):
+                for segment in self._segments(example):
                     start, stop = frame_span(segment, features.hop, example.first, len(scores))
                     spans.append((frames + start, frames + stop))
                 frames += len(scores)
@@ -133,16 +151,3 @@ def _tuned_decoder(model: Model[PhoneDecoder], dev: FeatureSet, runtime: Runtime
     judged = map(Reference.judged, references, scores, decoder.decode(scores))
     evidence, right = map(np.concatenate, zip(*judged, strict=True))
     return replace(decoder, calibration=fit_logistic(evidence, right, UNCALIBRATED))
-
-
-def _segments(example: Example) -> list[Segment]:
-    """An example's labels in its own time. Silence at a recording's edge runs into any padding."""
-    utterance = example.utterance
-    segments = [example.retimed(s) for s in utterance.segments]
-    if example.copy:
-        first, last = utterance.segments[0], utterance.segments[-1]
-        if is_silence(first.label) and first.start == utterance.start:
-            segments[0] = replace(segments[0], start=0.0)
-        if is_silence(last.label) and last.end == utterance.end:
-            segments[-1] = replace(segments[-1], end=segments[-1].end + _LONGER_THAN_ANY_PADDING)
-    return segments

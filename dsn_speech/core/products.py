@@ -30,7 +30,7 @@ def integer_product(left: Tensor, right: Tensor) -> Tensor:
     Only a private operator reaches a CPU's 8-bit instructions, which are several times as fast
     as float32. Without them, float32 does it, in sums that are short enough to be exact.
     """
-    if left.is_cpu and _integers_work():
+    if left.is_cpu and integers_are_fast():
         return torch._int_mm(left, right)
     total = left.new_zeros(len(left), right.shape[1], dtype=torch.int32)
     for a, b in zip(left.split(_EXACT_TERMS, dim=1), right.split(_EXACT_TERMS), strict=True):
@@ -39,7 +39,7 @@ def integer_product(left: Tensor, right: Tensor) -> Tensor:
 
 
 @cache
-def _integers_work() -> bool:
+def integers_are_fast() -> bool:
     """Without VNNI, torch has only a slow loop."""
     if not torch.cpu.get_capabilities().get("avx512_vnni"):
         return False

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from dsn_speech.core import products
 from dsn_speech.core.runtime import CPU
-from dsn_speech.networks import products
 from dsn_speech.training.ridge import NormalEquations
 
 

@@ -1,0 +1,1 @@
+"""A frozen, pretrained encoder as a front end. docs/encoders.md gives the method."""

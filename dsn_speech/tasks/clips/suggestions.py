@@ -1,0 +1,66 @@
+"""The recipe that `train` chooses for clips."""
+
+import math
+from statistics import median
+from typing import Any
+
+from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.corpora.corpus import Corpus
+
+_FEW_MINUTES = 30
+# With more clips than this in a typical class, those that are held out are hardly missed.
+_FEW_CLIPS = 100
+# Frames from end to end of a word.
+_WORD_CONTEXT = [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
+_PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
+
+
+def needs_every_clip(corpus: Corpus) -> bool:
+    return median(corpus.label_counts().values()) <= _FEW_CLIPS
+
+
+def on_spectra(minutes: float, rate: int) -> dict[str, Any]:
+    epochs = round(min(20, max(1, math.sqrt(1800 / minutes))), 1)
+    width = 256 if minutes < _FEW_MINUTES else 384
+    baseline = {"width": width, "layers": 2, "context": _WORD_CONTEXT, "epochs": 2 * epochs}
+    return {
+        "features": {"sample_rate": rate, "normalise": "peak"},
+        "augment": {"copies": min(12, round(560 / minutes)), **_PERTURBATION},
+        "model": {
+            "layers": 2,
+            "width": 128 if minutes < _FEW_MINUTES else 192,
+            "summary": 64,
+            "stride": 4,
+            "spacing": [1, 2, 4],
+            "epochs": 4 * epochs,
+            "input_noise": 0.5,
+            "weight_decay": 0.3,
+        },
+        "presets": {"dbn": baseline, "mlp": baseline},
+    }
+
+
+def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
+    """Windows are short, so that a word in a long recording sounds much as it does in a clip."""
+    return {
+        "features": {
+            "kind": asked.kind,
+            "encoder": asked.encoder,
+            "encoder_seconds": 4,
+            "hop_ms": 20,
+            "normalise": "peak",
+        },
+        "augment": {"copies": min(3, round(10 / minutes)), "pauses": 3, **_PERTURBATION},
+        "model": {
+            "blocks": 2,
+            "layers": 1,
+            "stride": 2,
+            "context": [0],
+            "spacing": [2, 4],
+            "chunk": 96,
+            "batch_size": 768,
+            "epochs": round(min(30, max(1, 35 / minutes**0.4)), 1),
+            "input_noise": 0.6,
+            "weight_decay": 1.0 if minutes < _FEW_MINUTES else 0.3,
+        },
+    }

@@ -1,0 +1,67 @@
+"""Whether `train` uses a pretrained encoder, and which."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.frontends.encoder.hub import DEFAULT_ENCODER, UnavailableError, encoder_folder
+from dsn_speech.frontends.kinds import is_pretrained
+from dsn_speech.tasks.registry import load_model
+from dsn_speech.workflows.options import Place, as_path
+
+
+class FrontEndRequest(NamedTuple):
+    """What the user said of the front end.
+
+    Attributes:
+        encoder: "auto", "none", or else a name or a folder.
+        base: A model to stack on, "" for none, or None if that was not said.
+        keys: Those of [features] that overrides set.
+        features: The settings that they give.
+    """
+
+    encoder: str
+    base: str | None
+    keys: Collection[str]
+    features: FeatureSettings
+
+    def check(self) -> None:
+        if self.encoder == "none" and is_pretrained(self.features):
+            raise DsnError("`encoder='none'` and `overrides` disagree on the encoder. Drop one.")
+        if self.encoder in ("auto", "none"):
+            return
+        if self.base:
+            raise DsnError("`base` brings its own front end, so `encoder` cannot. Drop one.")
+        if fixed := sorted(key for key in self.keys if not key.startswith("encoder_")):
+            raise DsnError(
+                f"features.{fixed[0]} fixes the front end, so `encoder` cannot. Drop one, or name "
+                "the encoder with features.encoder."
+            )
+
+    def settle(self, progress: Progress) -> tuple[FeatureSettings, list[str]]:
+        """The settings that the rest of the recipe must suit, and notes for the results."""
+        if self.base:
+            return load_model(self.base).front_end.settings, []
+        if self.encoder not in ("auto", "none"):
+            return replace(self.features, kind="encoder", encoder=self.encoder), []
+        if self.encoder == "none" or self.base is not None or self.keys:
+            return self.features, []
+        try:
+            encoder_folder(DEFAULT_ENCODER, progress)
+        except UnavailableError as error:
+            note = f"It uses MFCCs, which make more errors, since {error}"
+            progress.say(f"note: {note}")
+            return self.features, [note]
+        return replace(self.features, kind="encoder"), []
+
+
+def encoder_named(encoder: Place | None) -> str:
+    if encoder is None or (isinstance(encoder, str) and not encoder.strip()):
+        raise DsnError("`encoder` is empty. Give auto, none, a name or a folder.")
+    if not isinstance(encoder, str):
+        return str(as_path(encoder, "encoder").absolute())
+    word = encoder.strip().lower()
+    return word if word in ("auto", "none") else encoder.strip()
