@@ -11,6 +11,28 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads(tmp_path_factory):
+    """Here and in child processes, the hub is out of reach and has nothing cached."""
+    with pytest.MonkeyPatch.context() as patch:
+        settings = {"HF_HUB_OFFLINE": True, "HF_HUB_CACHE": str(tmp_path_factory.mktemp("hub"))}
+        for name, value in settings.items():
+            patch.setenv(name, str(value))
+            if hub := sys.modules.get("huggingface_hub.constants"):
+                patch.setattr(hub, name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def whisper(tmp_path_factory):
+    """The folder of a tiny Whisper with random weights."""
+    from encoders import tiny_whisper
+
+    folder = tmp_path_factory.mktemp("whisper")
+    tiny_whisper(folder)
+    return folder
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Runs the command in this process. Any exception but its exit fails the test."""

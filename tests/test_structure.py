@@ -26,8 +26,8 @@ def is_question(node):
     [
         (
             "frontends",
-            r"'(mfcc|fbank|npy)'|\b(Mel|Precomputed|NoFrontEnd|NO_FRONT_END|FeatureFiles|AUDIO)\b"
-            r"|(settings|features)\.kind|front_end is",
+            r"'(mfcc|fbank|encoder|npy)'|\b(Mel|Encoder|Precomputed|NoFrontEnd|NO_FRONT_END)\b"
+            r"|\b(FeatureFiles|AUDIO)\b|(settings|features)\.kind|front_end is",
         ),
         (
             "tasks",

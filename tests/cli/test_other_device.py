@@ -50,6 +50,17 @@ def test_every_preset_trains_and_scores_as_on_the_cpu(cli, phones, tmp_path):
     )
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_an_encoder_runs_there(cli, phones, whisper, tmp_path, precision):
+    changes = sets(*SMALL, f"features.encoder_precision={precision}", "model.epochs=8")
+    on_device("train", phones.corpus, "--encoder", whisper, "--out", tmp_path / "m", *changes)
+    there = json.loads((tmp_path / "m/results.json").read_bytes())
+    here = json.loads(cli("evaluate", phones.corpus, "--model", "m", "--json").out)
+    assert there["device"] == "sim"
+    assert there["frame_phone_error"] == pytest.approx(here["frame_phone_error"], abs=1)
+    assert there["phone_error_rate"] < 10
+
+
 def test_a_stacked_clip_model_trains_there_and_classifies_anywhere(cli, phones, clips, tmp_path):
     changes = sets(*SMALL, "augment.copies=1", "model.blocks=3", "model.early_stop=false")
     on_device("train", clips.corpus, "--from", phones.folder, "--out", tmp_path / "m", *changes)

@@ -47,22 +47,26 @@ def read_timit(files: CorpusFiles) -> Corpus | None:
         return None
     log = Log()
     pairs = distinct_pairs(files, log)
+    found = list(labelled_utterances(_select(pairs, files.root, log), files, "", log))
+    # A few strange labels are mistakes. If most sentences have some, they are meant.
+    strange = sum(any(s.label.lower() not in TIMIT for s in u.segments) for u in found)
+    is_relabelled = 2 * strange > len(found)
     utterances = []
-    for u in labelled_utterances(_select(pairs, files.root, log), files, "", log):
+    for u in found:
         with log.checking():
-            utterances.append(_as_timit(u, pairs[u.source.path]))
+            utterances.append(u if is_relabelled else _in_timit_phones(u, pairs[u.source.path]))
     corpus = TimedCorpus(
         files.root,
         "TIMIT",
-        tuple(sorted(utterances, key=lambda u: u.id)),
+        tuple(sorted(map(_with_timit_names, utterances), key=lambda u: u.id)),
         log.findings(),
         files.medium,
         frozenset(pairs.values()),
-        inventory=TIMIT,
-        fold=TIMIT_FOLD,
         label_files=pairs,
     )
-    return _with_standard_sets(corpus)
+    if is_relabelled:
+        return _with_sets(corpus).noted("Its labels are not TIMIT's 61 phones, so none are folded.")
+    return _with_sets(replace(corpus, inventory=TIMIT, fold=TIMIT_FOLD))
 
 
 def _is_timit(pairs: dict[Path, Path]) -> bool:
@@ -91,18 +95,22 @@ def _select(pairs: dict[Path, Path], root: Path, log: Log) -> dict[Path, Path]:
     return {path: pairs[path] for path in chosen.values()}
 
 
-def _as_timit(utterance: Utterance, label_file: Path) -> Utterance:
-    """With TIMIT's id, phones and set."""
+def _with_timit_names(utterance: Utterance) -> Utterance:
     speaker, sentence = _speaker_and_sentence(utterance.source.path) or ("", "")
-    if speaker in DEV_SPEAKERS:
-        split = "dev"
-    elif speaker in CORE_SPEAKERS:
-        split = "test"
-    else:
-        split = "unused" if utterance.split == "test" else "train"
+    return replace(utterance, id=f"{speaker}_{sentence}", speaker=speaker)
+
+
+def _standard_set(utterance: Utterance) -> str:
+    if utterance.speaker in DEV_SPEAKERS:
+        return "dev"
+    if utterance.speaker in CORE_SPEAKERS:
+        return "test"
+    return "unused" if utterance.split == "test" else "train"
+
+
+def _in_timit_phones(utterance: Utterance, label_file: Path) -> Utterance:
     segments = tuple(_timit_phone(s, label_file) for s in utterance.segments)
-    name = f"{speaker}_{sentence}"
-    return replace(utterance, id=name, speaker=speaker, split=split, segments=segments)
+    return replace(utterance, segments=segments)
 
 
 def _timit_phone(segment: Segment, path: Path) -> Segment:
@@ -113,11 +121,16 @@ def _timit_phone(segment: Segment, path: Path) -> Segment:
     return segment if phone == segment.label else replace(segment, label=phone)
 
 
-def _with_standard_sets(corpus: Corpus) -> Corpus:
+def _with_sets(given: Corpus) -> Corpus:
+    """The standard ones. Without them, a dev folder shows that the user has chosen the sets."""
+    corpus = given.holding(replace(u, split=_standard_set(u)) for u in given.utterances)
     if not corpus.split("dev") or not corpus.split("test"):
-        return corpus.holding(replace(u, split="") for u in corpus.utterances).noted(
+        how = "as its folders say" if given.split("dev") else "by speaker"
+        if not given.split("dev"):
+            given = given.holding(replace(u, split="") for u in given.utterances)
+        return given.noted(
             "This is not the full TIMIT: its dev or core test speakers are missing, so it is "
-            "split by speaker. Its scores do not compare with published ones."
+            f"split {how}. Its scores do not compare with published ones."
         )
     log = Log()
     for u in corpus.split("unused"):

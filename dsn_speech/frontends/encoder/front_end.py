@@ -80,7 +80,11 @@ class Encoder(FrontEnd):
     def restore(cls, settings: FeatureSettings, tensors: Mapping[str, Tensor]) -> Self:
         layers = list(settings.encoder_layers)
         require(bool(layers) and layers == sorted(set(layers)), "the encoder's layers do not fit")
-        own = {name.removeprefix(_PREFIX): tensor for name, tensor in tensors.items()}
+        own = {
+            name.removeprefix(_PREFIX): tensor
+            for name, tensor in tensors.items()
+            if name.startswith(_PREFIX)
+        }
         mfcc = Mel.restore(_of_mfcc(settings), tensors)
         return cls(settings, Pretrained.restore(own, layers[-1]), mfcc)
 
@@ -167,4 +171,4 @@ class Encoder(FrontEnd):
 
 
 def _of_mfcc(settings: FeatureSettings) -> FeatureSettings:
-    return replace(settings, kind="mfcc")
+    return replace(settings, kind="mfcc", encoder="", encoder_precision="auto")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dsn_speech.core.features import computed
 from dsn_speech.core.files import write_bytes, write_npz
 from dsn_speech.core.records import Prediction, Source
 from dsn_speech.core.settings import FeatureSettings
@@ -86,9 +87,9 @@ class Writer:
         settings = FeatureSettings(hop_ms=1000 * hop, window_ms=max(25, 1000 * hop), mels=64)
         filterbank = plain_log_mel(settings)
         source = Source(Path(prediction.file), 0.0, _PLOT_SECONDS, channel_index(self._channel))
-        log_mel = filterbank.analyse(source).features.numpy()
+        (log_mel,) = computed([filterbank.analyse(source).features])
         return spectrogram(
-            log_mel,
+            log_mel.numpy(),
             filterbank.band_centres,
             posteriors[: len(log_mel)],
             self._classifier.labels,

@@ -51,6 +51,18 @@ def test_the_sample_is_split_by_speaker_and_said_not_to_be_full():
     assert "not the full TIMIT" in corpus.findings.notes[0]
 
 
+def test_a_relabelled_copy_keeps_its_labels_and_its_own_sets(tmp_path):
+    sets = {"fabc0": "train", "mabc0": "train", "fdef0": "dev", "mdef0": "test"}
+    rng = np.random.default_rng(0)
+    for (speaker, split), name in product(sets.items(), ["sa1", "sx1"]):
+        wav = write_audio(tmp_path / split / speaker / f"{name}.wav", rng.normal(0, 0.1, 1600))
+        wav.with_suffix(".phn").write_text("0 800 sil\n800 1600 ao\n")
+    corpus = read_corpus(tmp_path, CorpusSettings())
+    corpus.raise_first_problem()
+    assert {u.id: u.split for u in corpus.utterances} == {f"{s}_sx1": sets[s] for s in sets}
+    assert (corpus.label_counts(), corpus.fold) == ({"sil": 4, "ao": 4}, {})
+
+
 @pytest.mark.parametrize("layout", ["upper", "lower", "kaggle"])
 def test_every_layout_gives_the_same_utterances(tmp_path, layout):
     sample = shared("timit-sample")
