@@ -1,15 +1,12 @@
 """Whole-process times of `classify`: against PocketSphinx, at start-up, and on long files."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle
 from pathlib import Path
 
 import soundfile
-from measuring import best_seconds, command, data_root
+from measuring import best_seconds, command, data_root, seconds_and_megabytes
 
 
 def long_file(path: Path, recordings: list[Path], minutes: int) -> None:
@@ -18,15 +15,6 @@ def long_file(path: Path, recordings: list[Path], minutes: int) -> None:
             file.write(samples[: minutes * 60 * 16000 - file.frames])
             if file.frames == minutes * 60 * 16000:
                 return
-
-
-def seconds_and_megabytes(words: list[object]) -> tuple[float, float]:
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def main() -> None:

@@ -1,70 +1,81 @@
-"""Clip accuracy and keyword search: the tuned DSN beside the DBN and an SVC.
+"""Clip accuracy and keyword search: what `train` gives, beside a linear probe, a DBN and an SVC.
 
 --parts takes any of commands (with the keyword search), background (the same, with English speech
-as --background), fsdd and few. For few, --split names the clips to score, and --base a model to
-stack on.
+as --background), fsdd and few. All but fsdd run on the default encoder and on MFCCs. For few,
+--split names the clips to score.
 """
 
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
-from clip_peers import examples, fit_svc, pooled_audio
+from clip_peers import examples, fit_probe, fit_svc, in_parts, mean_and_maximum, pooled_audio
 from keyword_search import recall_at_ten_false_alarms
 from measuring import data_root
 
+from dsn_speech import train
 from dsn_speech.core.records import Utterance
 from dsn_speech.core.runtime import choose_runtime
-from dsn_speech.core.settings import CorpusSettings, Recipe
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.reading import read_corpus
 from dsn_speech.formats.audio import read_samples
 from dsn_speech.frontends.augmentation import room_noise
+from dsn_speech.frontends.encoder.hub import DEFAULT_ENCODER
 from dsn_speech.tasks.clips.training import ClipTraining
-from dsn_speech.workflows.classifier import Classifier
 from dsn_speech.workflows.experiment import Experiment
 from dsn_speech.workflows.recipes import Overrides, load_recipe
-from dsn_speech.workflows.results import RunRecord
-from dsn_speech.workflows.train import choose_recipe
+from dsn_speech.workflows.results import RunResult
 
 RATE = 16000
 DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
+# For each value of `encoder`, the peer's name, how to fit it, and what it sees of a clip.
+PEERS = {
+    DEFAULT_ENCODER: ("linear probe", fit_probe, mean_and_maximum),
+    "none": ("SVC", fit_svc, in_parts),
+}
 
 
-def train_all(
-    recipe: Recipe, corpus: Path
-) -> tuple[ClipTraining, dict[str, tuple[Classifier, RunRecord]]]:
-    shared = Experiment.set_up(recipe, corpus, choose_runtime())
-    trained = {}
+def trained(corpus: Path, encoder: str, **options: Any) -> tuple[RunResult, ClipTraining]:
+    """What `train` gives, and the data that it had."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = train(corpus, folder, encoder=encoder, progress=False, **options)
+        recipe = load_recipe(result.folder / "recipe.toml")
+    task = Experiment.set_up(recipe, corpus, choose_runtime()).training
+    assert isinstance(task, ClipTraining)
+    return result, task
+
+
+def commands(data: Path, encoder: str, background: Path | None = None) -> None:
+    result, task = trained(data / "speech-commands", encoder, background=background)
+    print(f"speech-commands on {result.front_end}; background: {background or 'none given'}")
+    print(
+        f"DSN (tuned): {result.accuracy:.1f}% (dev {result.dev.accuracy:.1f}%) in "
+        f"{result.train_seconds:.0f} s"
+    )
+    name, fit, pooling = PEERS[encoder]
+    vectors, labels = examples(task, "test", pooling)
+    print(f"{name}: {fit(task).score(vectors, labels):.1%}")
+    speech = data / "librispeech-phones"
+    found = recall_at_ten_false_alarms(result.model, task.dataset.corpus, speech)
+    print(f"keyword search: {found}", flush=True)
+
+
+def fsdd_accuracies(corpus: Path, change: Overrides) -> list[float]:
+    """Of the tuned DSN, the DBN and the SVC."""
+    shared = Experiment.set_up(load_recipe("fsdd", change), corpus, choose_runtime())
+    accuracies = []
     for name in ("tuned", "dbn"):
-        experiment = replace(shared, recipe=recipe.using(name))
-        model, _, results = experiment.conclude(experiment.train())
-        trained[name] = Classifier(model), results
-    assert isinstance(shared.training, ClipTraining)
-    return shared.training, trained
-
-
-def commands(data: Path, background: str = "") -> None:
-    recipe, _ = choose_recipe(data / "speech-commands", CorpusSettings(background=background), "")
-    task, trained = train_all(recipe, data / "speech-commands")
-    print(f"background: {background or 'none given'}")
-    print(f"speech-commands, SVC: {fit_svc(task).score(*examples(task, 'test')):.1%}")
-    for name, (classifier, results) in trained.items():
-        calibration = {
-            key: round(value, 3)
-            for key, value in (results.calibration or {}).items()
-            if key != "bins"
-        }
-        print(
-            f"speech-commands, {name}: {results.accuracy:.1f}% in "
-            f"{results.train_seconds:.0f} s; calibration {calibration}"
+        experiment = replace(shared, recipe=shared.recipe.using(name))
+        accuracies.append(
+            100 - experiment.conclude(experiment.train()).record.metrics["clip_error"]
         )
-        found = recall_at_ten_false_alarms(
-            classifier, task.dataset.corpus, data / "librispeech-phones"
-        )
-        print(f"keyword search, {name}: {found}", flush=True)
+    task = shared.training
+    assert isinstance(task, ClipTraining)
+    return [*accuracies, 100 * fit_svc(task).score(*examples(task, "test", in_parts))]
 
 
 def fsdd(data: Path) -> None:
@@ -73,13 +84,7 @@ def fsdd(data: Path) -> None:
         ("official split", [{"seed": n} for n in range(3)]),
         ("unseen speaker", [{"corpus.test_speakers": name} for name in DIGIT_SPEAKERS]),
     ):
-        accuracies = []
-        for change in changes:
-            task, trained = train_all(load_recipe("fsdd", change), data / "fsdd")
-            svc = 100 * fit_svc(task).score(*examples(task, "test"))
-            accuracies.append(
-                [*(100 - results.metrics["clip_error"] for _, results in trained.values()), svc]
-            )
+        accuracies = [fsdd_accuracies(data / "fsdd", change) for change in changes]
         for name, own in zip(("tuned", "dbn", "SVC"), np.transpose(accuracies), strict=True):
             print(
                 f"fsdd, {title}, {name}: {own.mean():.1f}% (each: {own.round(1).tolist()})",
@@ -98,7 +103,7 @@ def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
     return room
 
 
-def few(data: Path, split: str, base: str) -> None:
+def few(data: Path, split: str, encoder: str) -> None:
     source = read_corpus(data / "speech-commands", CorpusSettings())
     rng = np.random.default_rng(0)
     words = [label for label in source.label_counts() if not label.startswith("_")]
@@ -110,46 +115,41 @@ def few(data: Path, split: str, base: str) -> None:
                 soundfile.write(
                     Path(folder, f"{own[number].id}.wav"), in_room(own[number], rng), RATE
                 )
-        task, trained = train_all(
-            choose_recipe(Path(folder), CorpusSettings(), base)[0], Path(folder)
-        )
-        svc = fit_svc(task)
+        result, task = trained(Path(folder), encoder)
+        name, fit, pooling = PEERS[encoder]
+        peer = fit(task)
     known = [u for u in source.split(split) if u.segments[0].label in words]
     unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
+    truth = np.array([u.segments[0].label for u in known])
     audio = [in_room(u, rng) for u in known + unheard]
-    vectors = pooled_audio(task, audio)
-    answers = {"SVC": [(label if label in words else None, 1.0) for label in svc.predict(vectors)]}
-    for name, (classifier, _) in trained.items():
-        answers[name] = [
-            (said.label, said.probability or 0)
-            for said in (classifier.classify(x, RATE) for x in audio)
-        ]
-    for name, own_answers in answers.items():
-        for threshold in (0,) if name == "SVC" else (0, 0.5, 0.7):
-            said = [
-                label if probability >= threshold else None for label, probability in own_answers
-            ]
-            right = np.mean(
-                [label == u.segments[0].label for label, u in zip(said, known, strict=False)]
-            )
-            accepted = np.mean([label is not None for label in said[len(known) :]])
-            print(
-                f"twenty clips a word, {name}, threshold {threshold}: {right:.1%} right, "
-                f"{accepted:.1%} of unheard words accepted",
-                flush=True,
-            )
+    print(f"twenty clips a word, on {result.front_end}")
+
+    scores = peer.decision_function(pooled_audio(task, audio[: len(known)], pooling))
+    tops = peer.classes_[np.where(np.isin(peer.classes_, words), scores, -np.inf).argmax(axis=1)]
+    print(f"{name}: the top-ranked word is right for {np.mean(tops == truth):.1%}")
+    answers = [result.model.classify(samples, RATE) for samples in audio]
+    tops = np.array([answer.ranking[0][0] for answer in answers[: len(known)]])
+    print(f"DSN (tuned): the top-ranked word is right for {np.mean(tops == truth):.1%}")
+    for threshold in (0, 0.5, 0.7):
+        said = np.array([(a.label or "") * ((a.probability or 0) >= threshold) for a in answers])
+        print(
+            f"DSN (tuned), threshold {threshold}: {np.mean(said[: len(known)] == truth):.1%} right, "
+            f"{np.mean(said[len(known) :] != ''):.1%} of unheard words accepted",
+            flush=True,
+        )
 
 
 def main() -> None:
-    args = data_root(__doc__, parts="commands,background,fsdd,few", split="test", base="")
-    if "commands" in args.parts:
-        commands(args.data)
-    if "background" in args.parts:
-        commands(args.data, str(args.data / "librispeech-phones/train"))
+    args = data_root(__doc__, parts="commands,background,fsdd,few", split="test")
+    for encoder in PEERS:
+        if "commands" in args.parts:
+            commands(args.data, encoder)
+        if "background" in args.parts:
+            commands(args.data, encoder, args.data / "librispeech-phones/train")
+        if "few" in args.parts:
+            few(args.data, args.split, encoder)
     if "fsdd" in args.parts:
         fsdd(args.data)
-    if "few" in args.parts:
-        few(args.data, args.split, args.base)
 
 
 if __name__ == "__main__":

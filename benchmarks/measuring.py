@@ -1,9 +1,11 @@
 """What the benchmarks share: arguments and timing."""
 
 import argparse
+import os
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 
@@ -27,6 +29,18 @@ def best_seconds(jobs: Sequence[Callable[[], object]], rounds: int = 5) -> list[
             job()
             own.append(time.perf_counter() - start)
     return [min(own) for own in times]
+
+
+def seconds_and_megabytes(
+    words: Sequence[object], environment: Mapping[str, str] | None = None
+) -> tuple[float, float]:
+    """Of a whole process, with its peak resident memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{words} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def command(*words: object) -> Callable[[], object]:

@@ -1,36 +1,28 @@
-"""`train` on festvox-ru: partly labelled long files, and a few minutes with and without a base.
+"""`train` on festvox-ru: a few minutes beside its peers, its time, and partly labelled long files.
 
 The argument is the unpacked Debian package. Every model is scored on the same held-out recordings.
+--parts takes any of minutes, time and joined.
 """
 
-import shutil
+import os
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from measuring import data_root
+from measuring import data_root, seconds_and_megabytes
+from phone_peers import report, train_beside_its_peers
+from small_corpora import festival_labels, first_minutes, with_festival_labels
 
-from dsn_speech import evaluate, train
+from dsn_speech import train
 from dsn_speech.core.records import Segment
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 
 HELD_OUT = 40
 JOINED = 180
-
-
-def labels_of(wav: Path) -> Path:
-    return wav.parents[1] / "lab" / f"{wav.stem}.lab"
-
-
-def copied(wavs: list[Path], folder: Path) -> Path:
-    folder.mkdir()
-    for wav in wavs:
-        shutil.copy(wav, folder)
-        shutil.copy(labels_of(wav), folder)
-    return folder
 
 
 def joined(wavs: list[Path], folder: Path) -> Path:
@@ -45,7 +37,7 @@ def joined(wavs: list[Path], folder: Path) -> Path:
             if place % 3 == 0:
                 segments += [
                     replace(s, start=s.start + end, end=s.end + end)
-                    for s in read_lab(labels_of(wav))
+                    for s in read_lab(festival_labels(wav))
                 ]
             end += len(audio[-1]) / 16000
         soundfile.write(folder / f"{number}.wav", np.concatenate(audio), 16000)
@@ -54,34 +46,37 @@ def joined(wavs: list[Path], folder: Path) -> Path:
     return folder
 
 
+def time_the_command(corpus: Path, root: Path) -> None:
+    """With the encoder's weights cached, but none of the features."""
+    for encoder in ("auto", "none"):
+        words = [sys.executable, "-m", "dsn_speech", "train", corpus, "--encoder", encoder]
+        environment = os.environ | {"DSN_SPEECH_CACHE": str(root / f"cache-{encoder}")}
+        seconds, megabytes = seconds_and_megabytes([*words, "--out", root / encoder], environment)
+        print(f"5 minutes, --encoder {encoder}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
+
+
 def main() -> None:
-    args = data_root(__doc__, parts="minutes,joined")
+    args = data_root(__doc__, parts="minutes,time,joined")
     wavs = sorted(args.data.rglob("wav/*.wav"))
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        held = copied(wavs[-HELD_OUT:], root / "held")
-
-        def report(name: str, corpus: Path, base: str | None) -> None:
-            result = train(corpus, root / "run", base=base, overwrite=True, progress=False)
-            scores = evaluate(held, result.model, progress=False)
-            print(
-                f"{name}: phone error rate {scores.phone_error_rate:.1f}, "
-                f"frame phone error {scores.frame_phone_error:.1f}",
-                flush=True,
-            )
-
-        elapsed = np.cumsum([soundfile.info(wav).duration for wav in wavs])
-        for minutes in (2, 5, 15) if "minutes" in args.parts else ():
-            corpus = copied(
-                wavs[: int(np.searchsorted(elapsed, 60 * minutes)) + 1], root / str(minutes)
-            )
-            report(f"{minutes} minutes from scratch", corpus, "none")
-            report(f"{minutes} minutes from english", corpus, "english")
+        held_out = with_festival_labels(wavs[-HELD_OUT:], root / "held")
+        corpora = {
+            minutes: with_festival_labels(first_minutes(wavs, minutes), root / str(minutes))
+            for minutes in (2, 5, 15)
+        }
+        if "minutes" in args.parts:
+            for minutes, corpus in corpora.items():
+                train_beside_its_peers(f"{minutes} minutes", corpus, held_out)
+        if "time" in args.parts:
+            time_the_command(corpora[5], root)
         if "joined" in args.parts:
-            report(
-                "three long files, a third labelled", joined(wavs[:JOINED], root / "joined"), None
-            )
-            report("the labelled parts cut out", copied(wavs[:JOINED:3], root / "cut"), None)
+            for name, corpus in (
+                ("three long files, a third labelled", joined(wavs[:JOINED], root / "joined")),
+                ("the labelled parts cut out", with_festival_labels(wavs[:JOINED:3], root / "cut")),
+            ):
+                result = train(corpus, root / "run", overwrite=True, progress=False)
+                report(name, result.model.trained, held_out)
 
 
 if __name__ == "__main__":

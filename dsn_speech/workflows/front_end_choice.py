@@ -7,7 +7,12 @@ from typing import NamedTuple
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.settings import FeatureSettings
-from dsn_speech.frontends.encoder.hub import DEFAULT_ENCODER, UnavailableError, encoder_folder
+from dsn_speech.frontends.encoder.hub import (
+    DEFAULT_ENCODER,
+    UnavailableError,
+    encoder_folder,
+    full_name,
+)
 from dsn_speech.frontends.kinds import is_pretrained
 from dsn_speech.tasks.registry import load_model
 from dsn_speech.workflows.options import Place, as_path
@@ -45,17 +50,21 @@ class FrontEndRequest(NamedTuple):
         """The settings that the rest of the recipe must suit, and notes for the results."""
         if self.base:
             return load_model(self.base).front_end.settings, []
+        features = self.features
         if self.encoder not in ("auto", "none"):
-            return replace(self.features, kind="encoder", encoder=self.encoder), []
+            features = replace(features, kind="encoder", encoder=self.encoder)
+        if is_pretrained(features):
+            encoder_folder(full_name(features.encoder), progress)
+            return features, []
         if self.encoder == "none" or self.base is not None or self.keys:
-            return self.features, []
+            return features, []
         try:
             encoder_folder(DEFAULT_ENCODER, progress)
         except UnavailableError as error:
             note = f"It uses MFCCs, which make more errors, since {error}"
             progress.say(f"note: {note}")
-            return self.features, [note]
-        return replace(self.features, kind="encoder"), []
+            return features, [note]
+        return replace(features, kind="encoder"), []
 
 
 def encoder_named(encoder: Place | None) -> str:

@@ -61,9 +61,7 @@ class Encoder(FrontEnd):
         name = full_name(settings.encoder)
         folder = encoder_folder(name, progress)
         family = read_family(folder)
-        layers = sorted(set(settings.encoder_layers)) or [
-            max(1, round(family.best_height * family.depth))
-        ]
+        layers = sorted(set(settings.encoder_layers)) or family.layers_at(family.best_heights)
         if layers[-1] > family.depth:
             raise DsnError(
                 f"the encoder {name} has {family.depth} layers. Lower features.encoder_layers."

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.progress import Progress
+from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.frontends.encoder.pretrained import CONFIG, WEIGHTS, read_family
 
 DEFAULT_ENCODER = "openai/whisper-base"
@@ -56,6 +56,11 @@ def encoder_folder(name: str, progress: Progress) -> Path:
         return Path(weights).parent
     with _without_telemetry():
         return _download(name, progress)
+
+
+def layers_at(encoder: str, heights: Sequence[float]) -> tuple[int, ...]:
+    """Those of an encoder's layers that lie nearest to these shares of the way up."""
+    return read_family(encoder_folder(full_name(encoder), QUIET)).layers_at(heights)
 
 
 def _download(name: str, progress: Progress) -> Path:

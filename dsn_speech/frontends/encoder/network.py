@@ -27,8 +27,8 @@ class Family(ABC):
     model_types: ClassVar[tuple[str, ...]]
     # What it can compute in, besides float32.
     narrow_types: ClassVar[tuple[str, ...]] = ()
-    # How far up the layers phones are plainest, as a share of them.
-    best_height: ClassVar[float]
+    # How far up the layers phones are plainest, as shares of them.
+    best_heights: ClassVar[tuple[float, ...]]
 
     # Those keys of config.json that fix the architecture, and no others.
     config: dict[str, Any]
@@ -37,6 +37,10 @@ class Family(ABC):
 
     @abstractmethod
     def __init__(self, config: Mapping[str, Any]): ...
+
+    def layers_at(self, heights: Sequence[float]) -> tuple[int, ...]:
+        """The layers that lie nearest to these shares of the way up."""
+        return tuple(sorted({max(1, round(height * self.depth)) for height in heights}))
 
     @abstractmethod
     def shapes(self, depth: int) -> Shapes:

@@ -54,7 +54,7 @@ class _Config:
 
 class Wav2Vec(Family):
     model_types = tuple(_CLASSES)
-    best_height = 5 / 12
+    best_heights = (1 / 3, 1 / 2)
 
     def __init__(self, config: Mapping[str, Any]):
         self._sizes = sizes = TypeAdapter(_Config).validate_python(config)

@@ -41,7 +41,7 @@ class _Config:
 class Whisper(Family):
     model_types = ("whisper",)
     narrow_types = ("bfloat16", "int8")
-    best_height = 2 / 3
+    best_heights = (2 / 3, 1)
 
     def __init__(self, config: Mapping[str, Any]):
         self._sizes = TypeAdapter(_Config).validate_python(config)

@@ -6,12 +6,15 @@ from typing import Any
 
 from dsn_speech.core.settings import FeatureSettings
 from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.frontends.encoder.hub import layers_at
 
 _FEW_MINUTES = 30
 # With more clips than this in a typical class, those that are held out are hardly missed.
 _FEW_CLIPS = 100
 # Frames from end to end of a word.
 _WORD_CONTEXT = [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
+# Lower layers of an encoder than for phones: they know words as well, and voices and sounds better.
+_HEIGHTS = (1 / 3, 2 / 3)
 _PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
 
 
@@ -46,6 +49,7 @@ def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
         "features": {
             "kind": asked.kind,
             "encoder": asked.encoder,
+            "encoder_layers": asked.encoder_layers or layers_at(asked.encoder, _HEIGHTS),
             "encoder_seconds": 4,
             "hop_ms": 20,
             "normalise": "peak",

@@ -30,26 +30,32 @@ def on_spectra(minutes: float, rate: int) -> dict[str, Any]:
 
 
 def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
-    """Each of an encoder's frames has its context in it already, so a block reads just one."""
-    sizes: dict[str, Any]
-    if minutes < _VERY_FEW_MINUTES:
-        sizes = {"width": 128, "summary": 64, "input_noise": 0.6, "weight_decay": 1.2}
-    elif minutes < FEW_MINUTES:
-        sizes = {"width": 192, "summary": 80, "input_noise": 0.5, "weight_decay": 0.8}
-    else:
-        sizes = {"input_noise": 0.4, "weight_decay": 0.4}
+    """Each of an encoder's frames has its context in it already, so a block reads just one.
+
+    The first block soon fits so few labels, and leaves little for another to learn. So it has
+    most of the layers.
+    """
+    is_small = minutes < FEW_MINUTES
     return {
         "features": {"kind": asked.kind, "encoder": asked.encoder},
         "augment": {"copies": 0, "pauses": 3},
         "model": {
-            "layers": 1,
+            "blocks": 2,
+            "layers": [4, 1],
+            "width": [256, 96],
+            "summary": 160,
             "stride": 2,
             "context": [0],
-            "average": 2,
+            "input_every": 4,
+            "spacing": [1, 2, 4],
+            "readout_context": [0],
+            "start_scale": 0.6,
+            "update": "adamw",
+            "learning_rate": 0.003,
             "chunk": 192,
-            "batch_size": 1536,
-            "dropout": 0.2,
-            "epochs": round(min(30, max(1, 30 / minutes**0.4)), 1),
-            **sizes,
+            "batch_size": 768 if is_small else 1536,
+            "epochs": round(min(24, max(1, 40 / minutes**0.4)), 1),
+            "input_noise": 0.9 if is_small else 0.5,
+            "weight_decay": 0.5 if is_small else 0.2,
         },
     }
