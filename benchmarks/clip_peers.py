@@ -77,9 +77,11 @@ def fit_probe(task: ClipTraining) -> Pipeline:
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=c, max_iter=1000))
         return probe.fit(vectors, labels)
 
-    train, dev = (examples(task, split, mean_and_maximum) for split in ("train", "dev"))
-    best = max(PROBE_CS, key=lambda c: (fitted(c, *train).score(*dev), c))
+    vectors, labels = examples(task, "train", mean_and_maximum)
+    dev = examples(task, "dev", mean_and_maximum)
+    best = max(PROBE_CS, key=lambda c: (fitted(c, vectors, labels).score(*dev), c))
     for split in ("dev", "test") if task.dataset.corpus.for_refit else ():
-        for own, more in zip(train, examples(task, split, mean_and_maximum), strict=True):
-            own.extend(more)
-    return fitted(best, *train)
+        more_vectors, more_labels = examples(task, split, mean_and_maximum)
+        vectors += more_vectors
+        labels += more_labels
+    return fitted(best, vectors, labels)

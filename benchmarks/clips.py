@@ -131,10 +131,12 @@ def few(data: Path, split: str, encoder: str) -> None:
     tops = np.array([answer.ranking[0][0] for answer in answers[: len(known)]])
     print(f"DSN (tuned): the top-ranked word is right for {np.mean(tops == truth):.1%}")
     for threshold in (0, 0.5, 0.7):
-        said = np.array([(a.label or "") * ((a.probability or 0) >= threshold) for a in answers])
+        said = np.array([a.label or "" for a in answers])
+        said[[(a.probability or 0) < threshold for a in answers]] = ""
+        right, accepted = said[: len(known)] == truth, said[len(known) :] != ""
         print(
-            f"DSN (tuned), threshold {threshold}: {np.mean(said[: len(known)] == truth):.1%} right, "
-            f"{np.mean(said[len(known) :] != ''):.1%} of unheard words accepted",
+            f"DSN (tuned), threshold {threshold}: {right.mean():.1%} right, "
+            f"{accepted.mean():.1%} of unheard words accepted",
             flush=True,
         )
 

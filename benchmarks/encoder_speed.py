@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -26,7 +27,7 @@ RATE = 16000
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 
-def with_precision(classifier: Classifier, precision: str) -> Classifier:
+def with_precision(classifier: Classifier, precision: Any) -> Classifier:
     model = classifier.trained
     settings = replace(model.front_end.settings, encoder_precision=precision)
     return Classifier(replace(model, front_end=replace(model.front_end, settings=settings)))
@@ -79,9 +80,8 @@ def steadiness(classifier: Classifier, sentences: Sequence[np.ndarray]) -> None:
     reference = phones(exact, sentences)
     changes = {name: phones(with_precision(classifier, name), sentences) for name in PRECISIONS[1:]}
     changes["30 dB quieter"] = phones(exact, [own / 31.6 for own in sentences])
-    changes["at 44.1 kHz"] = phones(
-        exact, [soxr.resample(x, RATE, 44100) for x in sentences], 44100
-    )
+    resampled = [soxr.resample(own, RATE, 44100) for own in sentences]
+    changes["at 44.1 kHz"] = phones(exact, resampled, 44100)
     changes["3 s of zeros at each end"] = phones(exact, [np.pad(x, 3 * RATE) for x in sentences])
     for name, said in changes.items():
         edits = sum(map(edit_distance, reference, said))

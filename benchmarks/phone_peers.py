@@ -20,8 +20,8 @@ def report(name: str, model: Model[Any], held_out: Path) -> None:
     scores = evaluate(held_out, Classifier(model), progress=False)
     near = scores.boundaries or {}
     print(
-        f"{name}, on {scores.front_end}: phone error rate {scores.phone_error_rate:.1f}; boundaries "
-        f"within 10 ms {near['within_10_ms']:.1f}%, within 20 ms {near['within_20_ms']:.1f}%",
+        f"{name}, on {scores.front_end}: phone error rate {scores.phone_error_rate:.1f}; "
+        f"boundaries within 10 ms {near['within_10_ms']:.1f}%, 20 ms {near['within_20_ms']:.1f}%",
         flush=True,
     )
 

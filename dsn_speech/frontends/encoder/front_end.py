@@ -30,7 +30,7 @@ from dsn_speech.frontends.front_end import FrontEnd, Recording, heard_in, requir
 from dsn_speech.frontends.mel import Mel
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
-_VERSION = 1
+_VERSION = 2
 _PREFIX = "encoder."
 _FRAME_MS = 1000 / FRAMES_A_SECOND
 # On a CPU, a batch's values should stay in the core's cache.

@@ -6,10 +6,11 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from dsn_speech.core.products import integer_product, product
 
-# From (rows, inputs) to (rows, outputs), both in float32.
+# From (rows, inputs) to (rows, outputs). Those are in float32, unless the products are in bfloat16.
 Linear = Callable[[Tensor], Tensor]
 
 _MIXED_INPUTS = 32
@@ -21,8 +22,8 @@ def linear_map(weight: Tensor, bias: Tensor, precision: str) -> Linear:
     if precision == "int8":
         return _Int8(weight, bias)
     if precision == "bfloat16":
-        narrow = weight.bfloat16().T
-        return lambda rows: (rows.bfloat16() @ narrow).float().add_(bias)
+        narrow = weight.bfloat16(), bias.bfloat16()
+        return lambda rows: linear(rows.bfloat16(), *narrow)
     return partial(product, right=weight.T, bias=bias)
 
 

@@ -22,6 +22,7 @@ _FFT_SIZE = 400
 _MEL_HOP = SAMPLES_A_FRAME // 2
 _POSITIONS = 1500
 _KERNEL = 3
+_FEW_FRAMES = 128
 # Whisper's own floor lies 80 dB under a window's peak. With the audio levelled, a fixed one does
 # about the same, whatever else is in the window.
 QUIETEST_POWER = 2e-7
@@ -111,7 +112,7 @@ class _Encoder:
         spectra = [log_mel(window.to(self._mel.device), self._mel) for window in windows]
         x = gelu(self._first(_in_threes(spectra, stride=1)))
         x = gelu(self._second(_in_threes(x.split([2 * n for n in lengths]), stride=2)))
-        x += torch.cat([self._positions[:length] for length in lengths])
+        x = x + torch.cat([self._positions[:length] for length in lengths])
         outputs = []
         for number, layer in enumerate(self._layers, start=1):
             x = layer(x, lengths)
@@ -154,11 +155,11 @@ class _Layer:
         self._narrow = linear_map(*pair("fc2"), precision)
 
     def __call__(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        """`x` is (frames, width), for windows of these `lengths` end to end."""
+        """`x` is (frames, width) in float32, for windows of these `lengths` end to end."""
         projected = self._project(layer_norm(x, x.shape[1:], *self._before_attention))
-        x = self._merge(self._attend(projected, lengths)).add_(x)
+        x = x + self._merge(self._attend(projected, lengths))
         wide = self._widen(layer_norm(x, x.shape[1:], *self._before_widening))
-        return self._narrow(torch.ops.aten.gelu_(wide)).add_(x)
+        return x.add_(self._narrow(torch.ops.aten.gelu_(wide)))
 
     def _attend(self, projected: Tensor, lengths: Sequence[int]) -> Tensor:
         """Within each window. Neighbours of one length go together."""
@@ -167,6 +168,18 @@ class _Layer:
         attended = []
         for (count, length), part in zip(runs, parts, strict=True):
             by_head = part.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-            mixed = scaled_dot_product_attention(*by_head)
+            mixed = _attention(*by_head)
             attended.append(mixed.transpose(1, 2).reshape(count * length, -1))
         return torch.cat(attended)
+
+
+def _attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Each is (windows, heads, frames, values).
+
+    In bfloat16 on an AMD core, plain products are twice as fast as torch's own kernel.
+    """
+    if not queries.is_cpu or queries.dtype != torch.bfloat16 or keys.shape[2] < _FEW_FRAMES:
+        return scaled_dot_product_attention(queries, keys, values)
+    scaled = queries * queries.shape[3] ** -0.5
+    heads = zip(*(own.flatten(0, 1) for own in (scaled, keys, values)), strict=True)
+    return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view(queries.shape)

@@ -51,7 +51,7 @@ def test_whispers_layers_are_those_of_transformers(tmp_path):
 
 @pytest.mark.parametrize(("precision", "most"), [("bfloat16", 0.02), ("int8", 0.04)])
 def test_narrow_types_stay_near_float32(whisper, precision, most):
-    windows = [noise(2)]
+    windows = [noise(1), noise(4, 1), noise(4, 2)]
     assert 0 < distance(ours(whisper, [3], precision)(windows), ours(whisper, [3])(windows)) < most
 
 
