@@ -81,6 +81,5 @@ def clips(tmp_path_factory):
     from support import clip_corpus
 
     folder = tmp_path_factory.mktemp("clips")
-    return _trained(
-        folder, clip_corpus(folder / "corpus"), {"augment.copies": 2, "model.epochs": 8}
-    )
+    changes = {"augment.copies": 2, "model.epochs": 8, "corpus.refit": False}
+    return _trained(folder, clip_corpus(folder / "corpus"), changes)

@@ -59,10 +59,10 @@ class PhoneDecoder:
         transitions = self.bigram_weight * self.log_bigram + self.phone_bonus
         return viterbi([self.likelihoods(scores) for scores in log_posteriors], transitions)
 
-    def tuned(self, errors: Callable[["PhoneDecoder"], int], least_gain: int = 1) -> "PhoneDecoder":
+    def tuned(self, errors: Callable[["PhoneDecoder"], int], chance: int = 0) -> "PhoneDecoder":
         """Climb to the weights with the fewest `errors`, which must be counted on dev.
 
-        A step is taken only if it saves `least_gain` of them.
+        A step is taken only if it saves more of them than `chance` could.
         """
         tried: dict[tuple[float, ...], int] = {}
 
@@ -83,7 +83,7 @@ class PhoneDecoder:
         for _ in range(_MOST_ROUNDS):
             start = best
             for move in (*_MOVES, *-_MOVES):
-                while cost(best + move) <= cost(best) - least_gain:
+                while cost(best + move) < cost(best) - chance:
                     best = best + move
             if best is start:
                 break

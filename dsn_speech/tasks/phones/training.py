@@ -148,7 +148,7 @@ def _tuned_decoder(model: Model[PhoneDecoder], dev: FeatureSet, runtime: Runtime
         )
 
     # On an encoder the weights start near their best, and a small gain on dev is chance.
-    decoder = model.decoder.tuned(errors, least_gain=4 if model.front_end.is_pretrained else 1)
+    decoder = model.decoder.tuned(errors, chance=3 if model.front_end.is_pretrained else 0)
     judged = map(Reference.judged, references, scores, decoder.decode(scores))
     evidence, right = map(np.concatenate, zip(*judged, strict=True))
     return replace(decoder, calibration=fit_logistic(evidence, right, UNCALIBRATED))

@@ -91,6 +91,16 @@ def test_any_stretch_has_the_frames_of_the_whole(front_end):
         torch.testing.assert_close(part, whole[own], atol=2e-3, rtol=2e-3)
 
 
+def test_the_number_of_threads_changes_no_frame(front_end):
+    before = torch.get_num_threads()
+    frames = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        frames.append(features_of(front_end, LONG)[:, :WIDTH])
+    torch.set_num_threads(before)
+    assert torch.equal(*frames)
+
+
 def test_a_recording_that_lies_in_a_file_gives_the_same_frames(front_end, monkeypatch):
     in_memory = features_of(front_end, LONG)
     monkeypatch.setattr("dsn_speech.frontends.encoder.tape._SECONDS_IN_MEMORY", 1)
