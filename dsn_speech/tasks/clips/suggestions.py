@@ -13,8 +13,8 @@ _FEW_MINUTES = 30
 _FEW_CLIPS = 100
 # Frames from end to end of a word.
 _WORD_CONTEXT = [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
-# Lower layers of an encoder than for phones: they know words as well, and voices and sounds better.
-_HEIGHTS = (1 / 3, 2 / 3)
+# A low layer of an encoder knows voices and sounds, and the top one finds words in running speech.
+_HEIGHTS = (1 / 3, 1)
 _PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
 
 
@@ -50,7 +50,7 @@ def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
             "kind": asked.kind,
             "encoder": asked.encoder,
             "encoder_layers": asked.encoder_layers or layers_at(asked.encoder, _HEIGHTS),
-            "encoder_seconds": 4,
+            "encoder_seconds": 2,
             "hop_ms": 20,
             "normalise": "peak",
         },
