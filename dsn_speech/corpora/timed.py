@@ -86,8 +86,8 @@ def _kept_apart(corpus: Corpus, guard: float) -> Corpus:
         if {u.split for u in spared} == {u.split for u in kept}:
             kept, dropped = spared, others
     corpus = replace(corpus.holding(kept), between_splits=tuple(dropped))
-    if guard and (lost := sum(u.labelled_seconds for u in dropped)):
+    if guard and (lost := round(sum(u.labelled_seconds for u in dropped))):
         return corpus.noted(
-            f"{lost:.0f} labelled seconds are left out, to keep the splits {guard:.1f} s apart."
+            f"{lost} labelled seconds are left out, to keep the splits {guard:.1f} s apart."
         )
     return corpus
