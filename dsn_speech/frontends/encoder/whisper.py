@@ -23,6 +23,8 @@ _MEL_HOP = SAMPLES_A_FRAME // 2
 _POSITIONS = 1500
 _KERNEL = 3
 _FEW_FRAMES = 128
+# oneDNN keeps megabytes for each shape of product that it has seen, so rows come in round numbers.
+_ROUND_ROWS = 32
 # Whisper's own floor lies 80 dB under a window's peak. With the audio levelled, a fixed one does
 # about the same, whatever else is in the window.
 QUIETEST_POWER = 2e-7
@@ -108,6 +110,9 @@ class _Encoder:
         self._wanted = layers
 
     def __call__(self, windows: Sequence[Tensor]) -> Tensor:
+        count = sum(map(len, windows)) // SAMPLES_A_FRAME
+        if spare := -count % _ROUND_ROWS:
+            return self([*windows, torch.zeros(spare * SAMPLES_A_FRAME)])[:count]
         lengths = [len(window) // SAMPLES_A_FRAME for window in windows]
         spectra = [log_mel(window.to(self._mel.device), self._mel) for window in windows]
         x = gelu(self._first(_in_threes(spectra, stride=1)))
@@ -178,8 +183,14 @@ def _attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
     In bfloat16 on an AMD core, plain products are twice as fast as torch's own kernel.
     """
-    if not queries.is_cpu or queries.dtype != torch.bfloat16 or keys.shape[2] < _FEW_FRAMES:
+    _, _, frames, size = queries.shape
+    if not queries.is_cpu or queries.dtype != torch.bfloat16 or frames < _FEW_FRAMES:
         return scaled_dot_product_attention(queries, keys, values)
-    scaled = queries * queries.shape[3] ** -0.5
-    heads = zip(*(own.flatten(0, 1) for own in (scaled, keys, values)), strict=True)
-    return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view(queries.shape)
+    spare = -frames % _ROUND_ROWS
+    padded = (pad(own, (0, 0, 0, spare)).flatten(0, 1) for own in (queries, keys, values))
+    attended = []
+    for query, key, value in zip(*padded, strict=True):
+        scores = query.mul_(size**-0.5) @ key.T
+        scores[:, frames:] = -torch.inf
+        attended.append(scores.softmax(dim=1) @ value)
+    return torch.stack(attended)[:, :frames].view(queries.shape)
