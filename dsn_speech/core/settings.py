@@ -72,6 +72,7 @@ class AugmentSettings(Settings):
 
     copies: Annotated[int, Between(0, 100)] = 0
     pauses: Annotated[int, Between(0, 100)] = 0
+    repeats: Annotated[int, Between(0, 100)] = 0
     speed: Annotated[float, Between(0, 0.5)] = 0.1
     voice: Share = 0.0
     padding: Annotated[float, Between(0, 5)] = 0.0

@@ -25,7 +25,7 @@ def perturb(
     """A copy whose timing is what `draw_timing` gives for the same generator."""
     speed, lead = draw_timing(settings, rng)
     samples = soxr.resample(samples - samples.mean(), rate * speed, rate)
-    loudness = _loudness(samples, rate)
+    loudness = loudness_of(samples, rate)
     samples = np.pad(samples, (round(lead * rate), round((settings.padding - lead) * rate) + 1))
     if rng.random() < settings.echo:
         samples = _add_echo(samples, rate, rng)
@@ -60,7 +60,7 @@ def change_voice(
     return changed.reshape(rows.shape)
 
 
-def _loudness(samples: np.ndarray, rate: int) -> float:
+def loudness_of(samples: np.ndarray, rate: int) -> float:
     """The mean RMS of each 20 ms, weighted by itself so that silence counts little."""
     size = rate // 50
     frames = np.pad(samples, (0, size - len(samples) % size)).reshape(-1, size)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import cycle, groupby
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,13 @@ from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Segment, Source, Utterance, frame_at
 from dsn_speech.core.settings import AugmentSettings
 from dsn_speech.core.threads import ahead
+from dsn_speech.formats.audio import Waveform, read_samples
 from dsn_speech.frontends.augmentation import draw_timing
 from dsn_speech.frontends.cache import FeatureCache, cache_key
 from dsn_speech.frontends.front_end import FrontEnd
+from dsn_speech.frontends.scenes import Scene, scenes_for
 
 NO_COPIES = AugmentSettings()
-PAUSE_SECONDS = 24.0
-_PAUSE_SNR = (50.0, 12.0)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Example:
     """An utterance as a network sees it: the original, or perturbed copy number `copy`.
 
     An original's features begin at frame `first` of its source. In a copy, time t of the
-    utterance falls at lead + t / speed. A copy `in_pause` has a long pause around it.
+    utterance falls at lead + t / speed. A copy in a `scene` has the timing of that.
     """
 
     utterance: Utterance
@@ -41,21 +41,23 @@ class Example:
     speed: float = 1.0
     lead: float = 0.0
     first: int = 0
-    in_pause: bool = False
+    scene: Scene | None = None
 
-    def retimed(self, segment: Segment) -> Segment:
+    def retimed(self, segments: Iterable[Segment]) -> list[Segment]:
+        if self.scene:
+            return self.scene.placed(segments)
         if not self.copy:
-            return segment
-        start, end = (
-            self.lead + (time - self.utterance.start) / self.speed
-            for time in (segment.start, segment.end)
-        )
-        return Segment(start, end, segment.label)
+            return list(segments)
+
+        def moved(time: float) -> float:
+            return self.lead + (time - self.utterance.start) / self.speed
+
+        return [Segment(moved(s.start), moved(s.end), s.label) for s in segments]
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """All the originals, then each round of copies, and last those in pauses.
+    """All the originals, then each round of copies, and last those in scenes.
 
     Attributes:
         rows: (frames, values), with the examples end to end, in float32 or float16.
@@ -114,9 +116,8 @@ def compute_features(
         pieces += _originals(list(own), digests[source.path], front_end)
     for copy in range(1, augment.copies + 1):
         pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in utterances]
-    for utterance, changes in _for_pauses(utterances, augment):
-        piece = _copy(utterance, 1, digests[utterance.source.path], front_end, changes)
-        pieces.append(replace(piece, example=replace(piece.example, in_pause=True)))
+    for u, scene in scenes_for(utterances, augment):
+        pieces.append(_in_scene(u, scene, digests[u.source.path], front_end))
     progress.begin("features", len(pieces))
     rows, lengths = _end_to_end(_frames_of_examples(pieces, front_end, progress))
     return FeatureSet([piece.example for piece in pieces], rows, lengths, digests, front_end.hop)
@@ -164,8 +165,7 @@ def _originals(utterances: list[Utterance], digest: str, front_end: FrontEnd) ->
 def _copy(
     utterance: Utterance, copy: int, digest: str, front_end: FrontEnd, augment: AugmentSettings
 ) -> _Piece:
-    offset = utterance.source.start
-    span = replace(utterance.source, start=offset + utterance.start, end=offset + utterance.end)
+    span = _span(utterance.source, utterance.start, utterance.end)
     # A copy depends on the audio alone, not on its name or its place in the corpus.
     seed = [copy, int(digest[:16], 16), round(1000 * span.start)]
     speed, lead = draw_timing(augment, np.random.default_rng(seed))
@@ -178,18 +178,21 @@ def _copy(
     )
 
 
-def _for_pauses(
-    utterances: Sequence[Utterance], augment: AugmentSettings
-) -> Iterator[tuple[Utterance, AugmentSettings]]:
-    """The shortest utterances, each with the changes that set it in a room of another loudness.
+def _in_scene(utterance: Utterance, scene: Scene, digest: str, front_end: FrontEnd) -> _Piece:
+    span = _span(utterance.source, scene.start, scene.end)
+    rate = front_end.settings.sample_rate
 
-    An encoder gives unusual features where it hears no speech at all, and a model that has never
-    seen those takes them for speech.
-    """
-    shortest = cycle(sorted(utterances, key=lambda u: u.end - u.start))
-    for snr in np.linspace(*_PAUSE_SNR, augment.pauses).tolist():
-        changes = AugmentSettings(padding=PAUSE_SECONDS, noise=1.0, noise_snr=(snr, snr))
-        yield next(shortest), changes
+    def analyse() -> Features:
+        rng = np.random.default_rng([int(digest[:16], 16), round(1000 * scene.snr)])
+        samples = scene.samples(read_samples(span, rate), rate, rng)
+        return front_end.analyse(Waveform(samples, rate)).features
+
+    key = cache_key(front_end.fingerprint, _audio_key(span, digest), scene)
+    return _Piece(Example(utterance, 1, scene=scene), key, analyse, scene.seconds, slice(None))
+
+
+def _span(source: Source, start: float, end: float) -> Source:
+    return replace(source, start=source.start + start, end=source.start + end)
 
 
 def _audio_key(source: Source, digest: str) -> tuple[object, ...]:
@@ -199,7 +202,7 @@ def _audio_key(source: Source, digest: str) -> tuple[object, ...]:
 @cache
 def _changes(augment: AugmentSettings) -> str:
     """What is done to a copy, which does not depend on how many there are."""
-    return repr(replace(augment, copies=0, pauses=0))
+    return repr(replace(augment, copies=0, pauses=0, repeats=0))
 
 
 def _end_to_end(parts: Iterable[tuple[Example, np.ndarray]]) -> tuple[Tensor, list[int]]:

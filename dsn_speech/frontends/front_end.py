@@ -37,6 +37,8 @@ class FrontEnd(ABC):
     reach: ClassVar[int] = 10
     # Recipe keys that change with it, where it replaces the one that a recipe was written for.
     implies: ClassVar[Mapping[str, Any]] = {}
+    # Keys of [augment] that a model on it needs, unless a recipe gives them.
+    needs: ClassVar[Mapping[str, int]] = {}
     # Whether its features were learnt from other speech, so that a model has less left to learn.
     is_pretrained: ClassVar[bool] = False
 

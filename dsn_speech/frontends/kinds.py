@@ -40,6 +40,12 @@ def implied_by(features: Mapping[str, Any]) -> dict[str, Any]:
     return {"features.kind": kind, **_KINDS[kind].implies} if kind in _KINDS else {}
 
 
+def needed_by(features: Mapping[str, Any]) -> dict[str, int]:
+    """Defaults for [augment], given a recipe's unchecked `features`."""
+    kind = _KINDS.get(str(features.get("kind")))
+    return dict(kind.needs) if kind else {}
+
+
 def medium_for(settings: FeatureSettings) -> Medium:
     return _KINDS[settings.kind].medium_for(settings)
 

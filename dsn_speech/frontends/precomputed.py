@@ -20,7 +20,7 @@ from dsn_speech.frontends.front_end import FrontEnd, Recording, require_finite
 class Precomputed(FrontEnd):
     """Reads each recording's features from a .npy file."""
 
-    implies: ClassVar = {"augment.copies": 0, "augment.pauses": 0}
+    implies: ClassVar = {"augment.copies": 0, "augment.pauses": 0, "augment.repeats": 0}
 
     @classmethod
     def check(cls, settings: FeatureSettings) -> None:

@@ -51,7 +51,14 @@ class _ModelDescription:
 def model_path(place: str | Path | None) -> Path:
     """A model file, or a run folder's. None or "english" is the ready English model."""
     path = ENGLISH if place is None or place == "english" else Path(place)
-    return path / "model.safetensors" if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    file = path / "model.safetensors"
+    if (path / "config.json").is_file() and not (path / "recipe.toml").exists():
+        raise DsnError("is not a run folder. If it is an encoder, give it to `train()`.", path)
+    if not file.exists() and (path / "unfinished.safetensors").exists():
+        raise DsnError("holds an unfinished run. Repeat its command to finish it.", path)
+    return file
 
 
 def pack_model(model: Model[Any], decoder: Packed | None) -> Packed:

@@ -54,5 +54,5 @@ def labelled_frames(
         for example, own, count in zip(features.examples, segments, features.lengths, strict=True)
     ]
     frames = Frames.of(features.rows, features.lengths, torch.from_numpy(np.concatenate(targets)))
-    copies = max(example.copy for example in features.examples if not example.in_pause)
+    copies = max(example.copy for example in features.examples if not example.scene)
     return replace(frames, copies=copies + 1, scratch=cache_folder())

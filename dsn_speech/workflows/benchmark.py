@@ -14,6 +14,7 @@ from dsn_speech.core.presets import PRESETS
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.runtime import choose_runtime
 from dsn_speech.core.settings import CorpusSettings, Recipe
+from dsn_speech.frontends.kinds import design_front_end
 from dsn_speech.training.growth import Growth
 from dsn_speech.workflows import benchmark_folder, run_folder
 from dsn_speech.workflows.comparison import BenchmarkResult, FinishedRun, compare_runs, swept_text
@@ -98,6 +99,8 @@ def benchmark(
         require_outside(folder, place)
         require_folder(folder)
     with reporter(progress) as report:
+        for features in dict.fromkeys(row.recipe.features for row in rows if not row.recipe.base):
+            design_front_end(features, report)  # Only now can some mistakes in it be found.
         set_ups = _set_ups(rows, chosen, place, device, report)
         first = next(set_ups)
         # A corpus that was moved is still the same one, and so is one edited in its place.

@@ -34,36 +34,45 @@ class FrontEndRequest(NamedTuple):
     features: FeatureSettings
 
     def check(self) -> None:
+        is_named = self.encoder not in ("auto", "none")
+        encoder_keys = [key for key in self.keys if key.startswith("encoder")]
+        if self.base and (is_named or encoder_keys):
+            other = "`encoder`" if is_named else f"features.{encoder_keys[0]}"
+            raise DsnError(f"`base` brings its own front end, so {other} cannot. Drop one.")
+        if encoder_keys and not is_pretrained(self.features):
+            raise DsnError(f"features.kind has no use for features.{encoder_keys[0]}. Drop one.")
         if self.encoder == "none" and is_pretrained(self.features):
             raise DsnError("`encoder='none'` and `overrides` disagree on the encoder. Drop one.")
-        if self.encoder in ("auto", "none"):
-            return
-        if self.base:
-            raise DsnError("`base` brings its own front end, so `encoder` cannot. Drop one.")
-        if fixed := sorted(key for key in self.keys if not key.startswith("encoder_")):
+        if is_named and (fixed := [key for key in self.keys if not key.startswith("encoder_")]):
             raise DsnError(
-                f"features.{fixed[0]} fixes the front end, so `encoder` cannot. Drop one, or name "
-                "the encoder with features.encoder."
+                f"features.{fixed[0]} fixes the front end, so `encoder` cannot. Drop `encoder`, "
+                "and name the encoder with features.encoder."
             )
 
     def settle(self, progress: Progress) -> tuple[FeatureSettings, list[str]]:
         """The settings that the rest of the recipe must suit, and notes for the results."""
         if self.base:
-            return load_model(self.base).front_end.settings, []
+            front_end = load_model(self.base).front_end
+            if self.encoder == "none" and front_end.is_pretrained:
+                raise DsnError(
+                    "is on an encoder, which `encoder='none'` rules out. Drop one.", self.base
+                )
+            return front_end.settings, []
         features = self.features
         if self.encoder not in ("auto", "none"):
             features = replace(features, kind="encoder", encoder=self.encoder)
         if is_pretrained(features):
             encoder_folder(full_name(features.encoder), progress)
             return features, []
-        if self.encoder == "none" or self.base is not None or self.keys:
+        if self.encoder == "none" or self.base is not None or "kind" in self.keys:
             return features, []
+        if self.keys:
+            cause = f"It uses MFCCs, since features.{min(self.keys)} is set."
+            return features, [f'{cause} For an encoder too, set features.kind to "encoder".']
         try:
             encoder_folder(DEFAULT_ENCODER, progress)
         except UnavailableError as error:
-            note = f"It uses MFCCs, which make more errors, since {error}"
-            progress.say(f"note: {note}")
-            return features, [note]
+            return features, [f"It uses MFCCs, which make more errors, since {error}"]
         return replace(features, kind="encoder"), []
 
 

@@ -65,7 +65,10 @@ def _explained(error: Any) -> tuple[str, Keys]:
     keys = tuple(key for key in error["loc"] if isinstance(key, str) and key not in GROUPS)
     if error["type"] == "value_error":
         return _in_table(keys, str(error["ctx"]["error"]))
-    return f"{'.'.join(keys)} is {error['input']!r}. {error['msg']}.", keys
+    message = f"{'.'.join(keys)} is {error['input']!r}. {error['msg']}."
+    if isinstance(error["loc"][-1], int) and re.fullmatch(r"[\d ]+(,[\d ]+)+", str(error["input"])):
+        message += f" A list goes in brackets: [{error['input']}]."
+    return message, keys
 
 
 def _in_table(table: Keys, cause: str) -> tuple[str, Keys]:

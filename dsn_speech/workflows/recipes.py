@@ -20,7 +20,7 @@ from dsn_speech.core.settings import (
 )
 from dsn_speech.corpora.reading import DEMO
 from dsn_speech.formats.text import EncodingError, read_text
-from dsn_speech.frontends.kinds import implied_by, with_implied_kind
+from dsn_speech.frontends.kinds import implied_by, needed_by, with_implied_kind
 from dsn_speech.workflows.bundled import bundled_paths
 from dsn_speech.workflows.options import Place, as_path
 from dsn_speech.workflows.recipe_checks import Keys, checked_recipe
@@ -152,6 +152,7 @@ def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str
         holder.update(_tidy({keys[-1]: value}))
     _anchor_paths(values, Path())
     values["model"] = with_preset(chosen, table, values["model"])
+    values["augment"] = needed_by(values["features"]) | values.get("augment", {})
     values["presets"] = {
         name: with_preset(name, presets.get(name, {}), values["presets"].get(name))
         for name in presets | values["presets"]

@@ -44,7 +44,7 @@ def test_labels_follow_a_perturbed_copy(tmp_path):
     )
     features = compute_features(utterances, Mel.design(FeatureSettings()), augment)
     spoken = (
-        [e.retimed(s) for s in e.utterance.segments if s.label != "sil"] for e in features.examples
+        e.retimed(s for s in e.utterance.segments if s.label != "sil") for e in features.examples
     )
     frames = labelled_frames(features, spoken, ["S", "a", "i", "s", "ʊ"], 1)
     assert len(set(frames.lengths)) == 8

@@ -74,7 +74,9 @@ def test_it_hears_nothing_in_a_long_pause(trained):
     pause = rng.normal(0, 0.003, 40 * RATE).astype(np.float32)
     said = trained.model.classify(np.concatenate([samples, pause, samples]), RATE).segments
     start = len(samples) / RATE
-    assert {s.label for s in said if s.end > start and s.start < start + 40} == {"sil"}
+    # The sentences end and begin with a quieter silence, which may stand apart from the pause.
+    during = [s.label for s in said if s.end > start and s.start < start + 40]
+    assert during in (["sil"], ["sil"] * 2, ["sil"] * 3)
 
 
 def test_every_command_takes_it(cli, trained, phones, tmp_path):
@@ -93,6 +95,18 @@ def test_every_command_takes_it(cli, trained, phones, tmp_path):
     assert trained.model.features(wav).shape[1] == WIDTH + 39
     stacked = cli("train", phones.corpus, "--from", trained.folder, *sets(*SMALL))
     assert trained.front_end in stacked.out
+
+
+def test_none_rules_out_a_base_on_an_encoder(cli, trained, phones):
+    words = ["train", phones.corpus, "--from", trained.folder, "--encoder", "none"]
+    assert "is on an encoder, which --encoder none rules out" in cli(*words, status=1).err
+
+
+def test_a_sweep_past_the_last_layer_trains_nothing(cli, whisper, phones):
+    words = ["benchmark", "demo", "--data", phones.corpus, *sets(f"features.encoder={whisper}")]
+    done = cli(*words, "--sweep", "features.encoder_layers=2,9", status=1)
+    assert "has 3 layers" in done.err
+    assert "training" not in done.err
 
 
 def test_classifying_imports_neither_transformers_nor_the_hub(trained):
@@ -130,6 +144,7 @@ def test_a_recipe_names_an_encoder_beside_it(whisper, phones, tmp_path):
     first = run(tmp_path / "r.toml", phones.corpus, tmp_path / "a", overrides=SMALL_VALUES)
     assert first.front_end == "encoder own layer 1+3 with mfcc"
     assert run(first.folder / "recipe.toml", phones.corpus, tmp_path / "b").metrics == first.metrics
+    assert "pauses = 4\nrepeats = 4\n" in (first.folder / "recipe.toml").read_text("utf-8")
     arrays = extract_features(phones.corpus, tmp_path / "r.toml")
     assert (arrays.X.dtype, arrays.X.shape[1]) == (np.float32, 2 * WIDTH + 39)
 
@@ -157,6 +172,13 @@ def test_a_wav2vec_model_trains_and_needs_only_transformers(phones, tmp_path, mo
     [
         (["--from", "english"], "--from brings its own front end, so --encoder cannot"),
         (sets("base=english"), "--from brings its own front end"),
+        (
+            ["--encoder", "auto", "--from", "english", *sets("features.encoder=x")],
+            "its own front",
+        ),
+        (["--encoder", "auto", *sets("features.kind=mfcc", "features.encoder=x")], "has no use"),
+        (sets("features.encoder_layers=1,3"), "A list goes in brackets: [1,3]"),
+        (["--encoder", "auto", "--from", "pickled"], "If it is an encoder, give it to"),
         (sets("features.mels=40"), "features.mels fixes the front end, so --encoder cannot"),
         (sets("features.kind=mfcc"), "features.kind fixes the front end"),
         (sets("features.encoder_layers=4"), "has 3 layers. Lower features.encoder_layers"),
@@ -198,6 +220,11 @@ def test_whisper_tiny_beats_mfccs_on_real_speech_and_is_steady(tmp_path, monkeyp
     assert changed(result.model, lambda x, rate: (x / 30, rate)) < 0.01
     assert changed(result.model, lambda x, rate: (np.pad(x, 2 * rate), rate)) < 0.02
     assert changed(result.model, lambda x, rate: (soxr.resample(x, rate, 44100), 44100)) < 0.03
+    samples, rate = speech[0]
+    again = np.tile(np.pad(samples[: 2 * rate], (0, rate)), 5)
+    said = [s for s in result.model.classify(again, rate).segments if s.label != "pau"]
+    first, *others = np.bincount([int(s.middle / 3) for s in said], minlength=5)
+    assert min(others) > 0.7 * first > 7
     for precision in ("bfloat16", "int8"):
         arrays, about = read_packed(result.folder / "model.safetensors")
         about["front_end"]["encoder_precision"] = precision

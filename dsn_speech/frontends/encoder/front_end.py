@@ -42,6 +42,7 @@ class Encoder(FrontEnd):
     """Its `reach` is that of the MFCCs. The encoder hears further, but learns nothing from it."""
 
     implies: ClassVar = {"features.sample_rate": RATE}
+    needs: ClassVar = {"pauses": 4, "repeats": 4}
     is_pretrained: ClassVar = True
 
     pretrained: Pretrained

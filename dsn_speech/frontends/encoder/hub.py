@@ -88,7 +88,7 @@ def _download(name: str, progress: Progress) -> Path:
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         cause = (
             f"is not cached, and could not be downloaded ({reason}). Try again with a network, "
-            f"or give `encoder` a folder with its {CONFIG} and {WEIGHTS}."
+            f"or give as the encoder a folder with its {CONFIG} and {WEIGHTS}."
         )
     raise UnavailableError(f"the encoder {name} {cause}")
 

@@ -45,6 +45,7 @@ def on_spectra(minutes: float, rate: int) -> dict[str, Any]:
 
 def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
     """Windows are short, so that a word in a long recording sounds much as it does in a clip."""
+    copies = min(3, round(10 / minutes))
     return {
         "features": {
             "kind": asked.kind,
@@ -54,7 +55,7 @@ def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
             "hop_ms": 20,
             "normalise": "peak",
         },
-        "augment": {"copies": min(3, round(10 / minutes)), "pauses": 3, **_PERTURBATION},
+        "augment": {"copies": copies, "pauses": 3, "repeats": 0, **_PERTURBATION},
         "model": {
             "blocks": 2,
             "layers": 1,

@@ -57,10 +57,7 @@ class ClipTraining(Training[ClipDecoder]):
             label = class_of(clip)
             spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), levels.hop)
             found[clip] = [Segment(start, end, label) for start, end in spans]
-        return [
-            [example.retimed(segment) for segment in found[example.utterance]]
-            for example in features.examples
-        ]
+        return [example.retimed(found[example.utterance]) for example in features.examples]
 
     def _frames(self, features: FeatureSet, speech: list[list[Segment]]) -> Frames:
         over_quiet = ([Segment(0, _FOR_EVER, QUIET_CLASS), *segments] for segments in speech)

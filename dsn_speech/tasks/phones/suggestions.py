@@ -36,9 +36,10 @@ def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
     most of the layers.
     """
     is_small = minutes < FEW_MINUTES
+    more_scenes = min(round(minutes / 20), 50)
     return {
         "features": {"kind": asked.kind, "encoder": asked.encoder},
-        "augment": {"copies": 0, "pauses": 3},
+        "augment": {"copies": 0, "pauses": 3 + more_scenes, "repeats": 4 + more_scenes},
         "model": {
             "blocks": 2,
             "layers": [4, 1],

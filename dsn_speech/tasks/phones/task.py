@@ -59,7 +59,8 @@ class PhoneTask(Task[PhoneDecoder]):
 
     def set_up(self, request: TrainingRequest) -> PhoneTraining:
         front_end = front_end_for(request.recipe, request.base, request.progress)
-        if request.recipe.augment.copies or request.recipe.augment.pauses:
+        augment = request.recipe.augment
+        if augment.copies or augment.pauses or augment.repeats:
             front_end.medium.require_audio("augmentation")
         corpus = prepared_corpus(request, front_end, TIMED_LAYOUTS)
         dataset = Dataset.load(request, corpus, front_end)

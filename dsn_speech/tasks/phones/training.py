@@ -15,7 +15,7 @@ from dsn_speech.core.settings import LabelSettings
 from dsn_speech.decoding.forced import realign_states
 from dsn_speech.decoding.logistic import fit_logistic
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
-from dsn_speech.frontends.feature_set import PAUSE_SECONDS, Example, FeatureSet
+from dsn_speech.frontends.feature_set import Example, FeatureSet
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.inference import batched_scores, frame_scores
@@ -40,6 +40,8 @@ _ALIGNER = preset(
 # The decoder is tuned on so many dev frames, or fewer if they would have more scores than this.
 _TUNING_FRAMES = 150_000
 _TUNING_SCORES = 30_000_000
+_PAST_ANY_PADDING = 10.0
+_PAUSE_EDGE_SECONDS = 0.1
 
 
 class PhoneTraining(Training[PhoneDecoder]):
@@ -57,6 +59,7 @@ class PhoneTraining(Training[PhoneDecoder]):
             )
             for name, own in dataset.fitted_sets.items()
         }
+        self._mark_pauses(frames["train"].targets, dataset.sets["train"])
         self.data = TrainingData(
             frames["train"], frames.get("dev"), len(self._labels), self._states
         )
@@ -72,18 +75,27 @@ class PhoneTraining(Training[PhoneDecoder]):
     def _segments(self, example: Example) -> list[Segment]:
         """Its labels in its own time. Silence at a recording's edge runs into any padding."""
         utterance = example.utterance
-        segments = [example.retimed(s) for s in utterance.segments]
-        if example.in_pause and (silence := silence_of(self._labels)):
-            own = example.retimed(Segment(utterance.start, utterance.end, silence))
-            after = Segment(own.end, own.end + PAUSE_SECONDS, silence)
-            return [Segment(0.0, own.start, silence), *segments, after]
-        if example.copy:
+        segments = example.retimed(utterance.segments)
+        if example.copy and not example.scene:
             first, last = utterance.segments[0], utterance.segments[-1]
             if is_silence(first.label) and first.start == utterance.start:
                 segments[0] = replace(segments[0], start=0.0)
             if is_silence(last.label) and last.end == utterance.end:
-                segments[-1] = replace(segments[-1], end=segments[-1].end + PAUSE_SECONDS)
+                segments[-1] = replace(segments[-1], end=segments[-1].end + _PAST_ANY_PADDING)
         return segments
+
+    def _mark_pauses(self, targets: torch.Tensor, features: FeatureSet) -> None:
+        """In place. A pause is a silence's middle state but for its edges, so it decodes as one."""
+        if not (silence := silence_of(self._labels)):
+            return
+        first = self._labels.index(silence) * self._states
+        edge = round(_PAUSE_EDGE_SECONDS / features.hop)
+        for example, own in zip(features.examples, targets.split(features.lengths), strict=True):
+            for start, end in example.scene.pauses() if example.scene else ():
+                span = frame_span(Segment(start, end, silence), features.hop, 0, len(own))
+                pause = own[slice(*span)].fill_(first + self._states // 2)
+                pause[:edge] = first
+                pause[-edge:] = first + self._states - 1
 
     def _realign(self, targets: np.ndarray, features: FeatureSet, aligner: Stack) -> None:
         """In place. Phones of one length are searched together, so a whole batch goes at once."""
