@@ -10,6 +10,7 @@ from phone_probe import best_probe
 from dsn_speech import evaluate, train
 from dsn_speech.core.runtime import choose_runtime
 from dsn_speech.core.settings import CorpusSettings, Recipe
+from dsn_speech.frontends.encoder.hub import DEFAULT_ENCODER
 from dsn_speech.model.model import Model
 from dsn_speech.workflows.classifier import Classifier
 from dsn_speech.workflows.experiment import Experiment
@@ -40,7 +41,7 @@ def on_the_same_features(name: str, recipe: Recipe, corpus: Path, held_out: Path
 
 
 def train_beside_its_peers(name: str, corpus: Path, held_out: Path) -> None:
-    recipe, _ = choose_recipe(corpus, CorpusSettings(), None, encoder="openai/whisper-base")
+    recipe, _ = choose_recipe(corpus, CorpusSettings(), None, encoder=DEFAULT_ENCODER)
     on_the_same_features(name, recipe, corpus, held_out)
     with tempfile.TemporaryDirectory() as folder:
         for base in ("none", "english"):

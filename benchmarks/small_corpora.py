@@ -17,14 +17,12 @@ TIMIT_HELD_OUT = {"ftlg0": "dev", "mbma1": "dev", "fbcg1": "test", "madd0": "tes
 
 
 def timit_in_cmu_phones(sample: Path, folder: Path) -> Path:
-    """Without the two SA sentences, which every speaker says."""
+    """The reader leaves out the two SA sentences, which every speaker says."""
     for u in read_corpus(sample, CorpusSettings()).utterances:
-        if not u.source.path.stem.lower().startswith("sa"):
-            speaker = u.source.path.parent.name.partition("-")[2]
-            own = folder / TIMIT_HELD_OUT.get(speaker, "train") / speaker
-            own.mkdir(parents=True, exist_ok=True)
-            copy = Path(shutil.copy(u.source.path, own))
-            copy.with_suffix(".phn").write_text(write_phn(to_cmu(u.segments), 16000))
+        own = folder / TIMIT_HELD_OUT.get(u.speaker, "train") / u.speaker
+        own.mkdir(parents=True, exist_ok=True)
+        copy = Path(shutil.copy(u.source.path, own))
+        copy.with_suffix(".phn").write_text(write_phn(to_cmu(u.segments), 16000))
     return folder
 
 

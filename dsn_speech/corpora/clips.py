@@ -35,13 +35,10 @@ class ClipCorpus(Corpus):
         corpus = _with_only_words(self, settings.words) if settings.words else self
         corpus = _without_tiny_classes(corpus)
         require_two_labels(corpus)
-        corpus = with_all_splits(
-            with_chosen_test_set(corpus, settings), settings.train_share, _filled
-        )
+        fill = _filled_for_refit if settings.refit and settings.train_share == 1 else _filled
+        corpus = with_all_splits(with_chosen_test_set(corpus, settings), settings.train_share, fill)
         has_more = len(corpus.for_refit) > len(corpus.split("train"))
-        if settings.refit and has_more and settings.train_share == 1:
-            return corpus
-        return replace(corpus, for_refit=())
+        return corpus if has_more else replace(corpus, for_refit=())
 
     def label_summary(self) -> list[str]:
         counts = sorted(self.label_counts().items())
@@ -102,7 +99,6 @@ def _without_tiny_classes(corpus: Corpus) -> Corpus:
 
 
 def _filled(corpus: Corpus, missing: Sequence[str], identities: Identities) -> Corpus:
-    outside_given_sets = without_overlaps(with_rest_in_train(corpus), identities).split("train")
     unlisted = corpus.split("")
     for split in ("dev", "test"):
         if split not in missing:
@@ -111,7 +107,12 @@ def _filled(corpus: Corpus, missing: Sequence[str], identities: Identities) -> C
     corpus = with_rest_in_train(corpus.holding(listed + unlisted))
     for split in missing:
         corpus = with_train_replaced(corpus, _hold_out_clips(corpus, split, identities))
-    return replace(corpus, for_refit=tuple(outside_given_sets))
+    return corpus
+
+
+def _filled_for_refit(corpus: Corpus, missing: Sequence[str], identities: Identities) -> Corpus:
+    outside_given_sets = without_overlaps(with_rest_in_train(corpus), identities).split("train")
+    return replace(_filled(corpus, missing, identities), for_refit=tuple(outside_given_sets))
 
 
 def _hold_out_clips(corpus: Corpus, split: str, identities: Identities) -> list[Utterance]:

@@ -61,11 +61,15 @@ def change_voice(
 
 
 def loudness_of(samples: np.ndarray, rate: int) -> float:
-    """The mean RMS of each 20 ms, weighted by itself so that silence counts little."""
+    """From the RMS of each 20 ms."""
     size = rate // 50
     frames = np.pad(samples, (0, size - len(samples) % size)).reshape(-1, size)
-    rms = np.sqrt(np.square(frames).mean(axis=1))
-    return float(rms @ rms / (rms.sum() + 1e-12))
+    return loudness_of_frames(np.sqrt(np.square(frames).mean(axis=1)))
+
+
+def loudness_of_frames(rms: np.ndarray) -> float:
+    """The mean of the frames' `rms`, each weighted by itself so that silence counts little."""
+    return float(rms @ rms / (rms.sum() + 1e-30))
 
 
 def _add_echo(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:

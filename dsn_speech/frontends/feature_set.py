@@ -128,14 +128,18 @@ def _frames_of_examples(
 ) -> Iterator[tuple[Example, np.ndarray]]:
     stored = FeatureCache(piece.key for piece in pieces)
     cached = {piece.key for piece in pieces if stored.has(piece.key)}
-    with closing(_fresh([piece for piece in pieces if piece.key not in cached])) as fresh:
+    missing = [piece for piece in pieces if piece.key not in cached]
+
+    def kept(piece: _Piece, features: np.ndarray) -> np.ndarray:
+        if front_end.fingerprint:
+            stored.store(piece.key, features)
+        return features
+
+    with closing(_fresh(missing)) as fresh:
         for piece in pieces:
-            features = stored.load(piece.key) if piece.key in cached else None
-            if features is None:
-                # A cached piece's file may be damaged, or another job may have deleted it.
-                (features,) = _fresh([piece]) if piece.key in cached else [next(fresh)]
-                if front_end.fingerprint:
-                    stored.store(piece.key, features)
+            features = stored.load(piece.key) if piece.key in cached else kept(piece, next(fresh))
+            if features is None:  # Its file was damaged, or another job has deleted it.
+                features = kept(piece, *_fresh([piece]))
             yield piece.example, features
             progress.step()
 

@@ -99,8 +99,7 @@ def benchmark(
         require_outside(folder, place)
         require_folder(folder)
     with reporter(progress) as report:
-        for features in dict.fromkeys(row.recipe.features for row in rows if not row.recipe.base):
-            design_front_end(features, report)  # Only now can some mistakes in it be found.
+        _check_later_front_ends(rows, report)
         set_ups = _set_ups(rows, chosen, place, device, report)
         first = next(set_ups)
         # A corpus that was moved is still the same one, and so is one edited in its place.
@@ -134,6 +133,14 @@ def _presets_named(models: str | Sequence[str], recipe: Recipe, is_sweep: bool) 
         if name not in PRESETS:
             raise DsnError(f"unknown model {name!r}. {suggest(name, ['dsn', *PRESETS])}")
     return list(dict.fromkeys(chosen or ([recipe.model.preset] if is_sweep else PRESETS)))
+
+
+def _check_later_front_ends(rows: Sequence[Variant], progress: Progress) -> None:
+    """Some mistakes show only when one is designed. The first row's is, before any training."""
+    _, *later = dict.fromkeys((row.recipe.base, row.recipe.features) for row in rows)
+    for base, features in later:
+        if not base:
+            design_front_end(features, progress)
 
 
 def _set_ups(

@@ -33,17 +33,21 @@ class FrontEndRequest(NamedTuple):
     keys: Collection[str]
     features: FeatureSettings
 
+    @property
+    def is_named(self) -> bool:
+        return self.encoder not in ("auto", "none")
+
     def check(self) -> None:
-        is_named = self.encoder not in ("auto", "none")
         encoder_keys = [key for key in self.keys if key.startswith("encoder")]
-        if self.base and (is_named or encoder_keys):
-            other = "`encoder`" if is_named else f"features.{encoder_keys[0]}"
+        if self.base and (self.is_named or encoder_keys):
+            other = "`encoder`" if self.is_named else f"features.{encoder_keys[0]}"
             raise DsnError(f"`base` brings its own front end, so {other} cannot. Drop one.")
         if encoder_keys and not is_pretrained(self.features):
             raise DsnError(f"features.kind has no use for features.{encoder_keys[0]}. Drop one.")
         if self.encoder == "none" and is_pretrained(self.features):
             raise DsnError("`encoder='none'` and `overrides` disagree on the encoder. Drop one.")
-        if is_named and (fixed := [key for key in self.keys if not key.startswith("encoder_")]):
+        fixed = [key for key in self.keys if not key.startswith("encoder_")]
+        if self.is_named and fixed:
             raise DsnError(
                 f"features.{fixed[0]} fixes the front end, so `encoder` cannot. Drop `encoder`, "
                 "and name the encoder with features.encoder."
@@ -59,7 +63,7 @@ class FrontEndRequest(NamedTuple):
                 )
             return front_end.settings, []
         features = self.features
-        if self.encoder not in ("auto", "none"):
+        if self.is_named:
             features = replace(features, kind="encoder", encoder=self.encoder)
         if is_pretrained(features):
             encoder_folder(full_name(features.encoder), progress)

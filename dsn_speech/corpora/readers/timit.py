@@ -125,8 +125,10 @@ def _with_sets(given: Corpus) -> Corpus:
     """The standard ones. Without them, a dev folder shows that the user has chosen the sets."""
     corpus = given.holding(replace(u, split=_standard_set(u)) for u in given.utterances)
     if not corpus.split("dev") or not corpus.split("test"):
-        how = "as its folders say" if given.split("dev") else "by speaker"
-        if not given.split("dev"):
+        if given.split("dev"):
+            how = "as its folders say"
+        else:
+            how = "by speaker"
             given = given.holding(replace(u, split="") for u in given.utterances)
         return given.noted(
             "This is not the full TIMIT: its dev or core test speakers are missing, so it is "

@@ -157,11 +157,8 @@ class Encoder(FrontEnd):
     @cached_property
     def _encoding(self) -> Encoding:
         settings = self.settings
-        family = self.pretrained.family
         return Encoding(
-            family.build(
-                self.pretrained.weights, settings.encoder_layers, self.device, self.precision
-            ),
+            self.pretrained.build(settings.encoder_layers, self.device, self.precision),
             width=self._encoded_width,
             window=round(settings.encoder_seconds * FRAMES_A_SECOND),
             batch=_BATCH_FRAMES.get(self.device.type, _BATCH_FRAMES["cpu"]),

@@ -44,7 +44,7 @@ def encoder_folder(name: str, progress: Progress) -> Path:
         if not (Path(name) / WEIGHTS).is_file():
             raise DsnError(f"has no {WEIGHTS}. {_ONLY_SAFETENSORS}", name)
         return Path(name)
-    if Path(name).exists() or not _HUB_NAME.fullmatch(name) or "-" * 2 in name or ".." in name:
+    if Path(name).exists() or not _HUB_NAME.fullmatch(name) or "--" in name or ".." in name:
         raise DsnError(
             f"encoder {name!r} is neither a folder nor a name on Hugging Face. Give a folder "
             f"with {CONFIG} and {WEIGHTS}, or a name such as {DEFAULT_ENCODER}."

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-import torch
 from torch import Tensor
+
+from dsn_speech.core.constraints import Between
 
 RATE = 16000
 SAMPLES_A_FRAME = 320
@@ -15,6 +16,8 @@ FRAMES_A_SECOND = RATE // SAMPLES_A_FRAME
 # has the outputs of the chosen layers side by side, and is centred on its own samples.
 Encode = Callable[[Sequence[Tensor]], Tensor]
 Shapes = dict[str, tuple[int, ...]]
+# A width or a count in a config.
+Size = Annotated[int, Between(1, 1 << 16)]
 
 
 class Family(ABC):
@@ -55,11 +58,8 @@ class Family(ABC):
         return {}
 
     @abstractmethod
-    def build(
-        self,
-        weights: Mapping[str, Tensor],
-        layers: Sequence[int],
-        device: torch.device,
-        precision: str,
-    ) -> Encode:
-        """`layers` count from 1, in rising order. Several threads may call the result at once."""
+    def build(self, weights: Mapping[str, Tensor], layers: Sequence[int], precision: str) -> Encode:
+        """From `weights` in float32, on the device where it is to run.
+
+        `layers` count from 1, in rising order. Several threads may call the result at once.
+        """

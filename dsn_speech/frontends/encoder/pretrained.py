@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from dsn_speech.core.errors import DsnError, require
-from dsn_speech.frontends.encoder.network import Family
+from dsn_speech.frontends.encoder.network import Encode, Family
 from dsn_speech.frontends.encoder.wav2vec import Wav2Vec
 from dsn_speech.frontends.encoder.whisper import Whisper
 
@@ -65,6 +65,10 @@ class Pretrained:
     def restore(cls, tensors: Mapping[str, Tensor], depth: int) -> "Pretrained":
         family = _family(json.loads(tensors[CONFIG].numpy().tobytes()))
         return cls(family, depth, {name: tensors[name] for name in family.shapes(depth)})
+
+    def build(self, layers: Sequence[int], device: torch.device, precision: str) -> Encode:
+        weights = {name: own.to(device, torch.float32) for name, own in self.weights.items()}
+        return self.family.build(weights, layers, precision)
 
     def tensors(self) -> dict[str, Tensor]:
         text = bytearray(json.dumps(self.family.config).encode())

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dsn_speech.frontends.augmentation import loudness_of_frames
 from dsn_speech.frontends.encoder.network import RATE, SAMPLES_A_FRAME
 
 # The RMS to which speech is brought.
@@ -40,8 +41,7 @@ class Tape:
             self._length += len(block)
 
         means, rms = self._levels()
-        # Each frame's RMS is its weight, so that silence counts little.
-        loudness = float(rms @ rms / (rms.sum() + 1e-30))
+        loudness = loudness_of_frames(rms)
         first, last = np.flatnonzero(rms >= _PADDING * loudness)[[0, -1]].tolist()
         self._gain = LOUDNESS / (loudness + _FAINTEST)
         self._offset = float(means[first : last + 1].mean())

@@ -12,7 +12,7 @@ from torch.nn.functional import layer_norm, pad
 
 from dsn_speech.core.constraints import Between
 from dsn_speech.core.errors import DsnError, require
-from dsn_speech.frontends.encoder.network import SAMPLES_A_FRAME, Encode, Family, Shapes
+from dsn_speech.frontends.encoder.network import SAMPLES_A_FRAME, Encode, Family, Shapes, Size
 
 _CLASSES = {"wav2vec2": "Wav2Vec2Model", "hubert": "HubertModel", "wavlm": "WavLMModel"}
 # Checkpoints from before torch's parametrizations have the second spelling.
@@ -22,7 +22,6 @@ _WEIGHT_NORM = {
 }
 _MOST_CONVOLUTIONS = 16
 
-_Size = Annotated[int, Between(1, 1 << 16)]
 _Activation = Literal["gelu", "gelu_new", "relu", "selu", "silu"]
 
 
@@ -31,15 +30,15 @@ class _Config:
     """`transformers` sees no other key, since some of them make it fetch and run code."""
 
     model_type: str
-    hidden_size: _Size
+    hidden_size: Size
     num_hidden_layers: Annotated[int, Between(1, 128)]
-    num_attention_heads: _Size
-    intermediate_size: _Size
-    conv_dim: tuple[_Size, ...]
-    conv_stride: tuple[_Size, ...]
+    num_attention_heads: Size
+    intermediate_size: Size
+    conv_dim: tuple[Size, ...]
+    conv_stride: tuple[Size, ...]
     conv_kernel: tuple[Annotated[int, Between(1, 64)], ...]
-    num_conv_pos_embeddings: _Size = 128
-    num_conv_pos_embedding_groups: _Size = 16
+    num_conv_pos_embeddings: Size = 128
+    num_conv_pos_embedding_groups: Size = 16
     hidden_act: _Activation = "gelu"
     feat_extract_activation: _Activation = "gelu"
     feat_extract_norm: Literal["group", "layer"] = "group"
@@ -49,7 +48,7 @@ class _Config:
     feat_proj_layer_norm: bool = True
     conv_pos_batch_norm: bool = False
     num_buckets: Annotated[int, Between(4, 1 << 16)] = 320
-    max_bucket_distance: _Size = 800
+    max_bucket_distance: Size = 800
 
 
 class Wav2Vec(Family):
@@ -76,16 +75,10 @@ class Wav2Vec(Family):
         spellings = [name, *(name.replace(new, old) for new, old in _WEIGHT_NORM.items())]
         return [prefix + own for prefix in ("", f"{self._sizes.model_type}.") for own in spellings]
 
-    def build(
-        self,
-        weights: Mapping[str, Tensor],
-        layers: Sequence[int],
-        device: torch.device,
-        precision: str,
-    ) -> Encode:
+    def build(self, weights: Mapping[str, Tensor], layers: Sequence[int], precision: str) -> Encode:
         model = self._empty_model(max(layers))
-        on_device = {name: weight.to(device, torch.float32) for name, weight in weights.items()}
-        model.load_state_dict(on_device, assign=True)
+        model.load_state_dict(weights, assign=True)
+        device = model.device
         spare = max(0, self._samples_seen() - SAMPLES_A_FRAME)
 
         @torch.no_grad()

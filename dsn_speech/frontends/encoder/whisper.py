@@ -16,7 +16,7 @@ from torch.nn.functional import gelu, layer_norm, pad, scaled_dot_product_attent
 from dsn_speech.core.constraints import Between
 from dsn_speech.core.errors import require
 from dsn_speech.frontends.encoder.linear import Linear, linear_map
-from dsn_speech.frontends.encoder.network import RATE, SAMPLES_A_FRAME, Encode, Family, Shapes
+from dsn_speech.frontends.encoder.network import RATE, SAMPLES_A_FRAME, Encode, Family, Shapes, Size
 
 _FFT_SIZE = 400
 _MEL_HOP = SAMPLES_A_FRAME // 2
@@ -29,15 +29,13 @@ _ROUND_ROWS = 32
 # about the same, whatever else is in the window.
 QUIETEST_POWER = 2e-7
 
-_Size = Annotated[int, Between(1, 1 << 16)]
-
 
 @dataclass(frozen=True)
 class _Config:
-    d_model: _Size
+    d_model: Size
     encoder_layers: Annotated[int, Between(1, 128)]
-    encoder_attention_heads: _Size
-    encoder_ffn_dim: _Size
+    encoder_attention_heads: Size
+    encoder_ffn_dim: Size
     num_mel_bins: Annotated[int, Between(1, 256)]
 
 
@@ -83,15 +81,8 @@ class Whisper(Family):
         bank = mel(sr=RATE, n_fft=_FFT_SIZE, n_mels=self._sizes.num_mel_bins)
         return {"mel": torch.tensor(bank.T)}
 
-    def build(
-        self,
-        weights: Mapping[str, Tensor],
-        layers: Sequence[int],
-        device: torch.device,
-        precision: str,
-    ) -> Encode:
-        on_device = {name: weight.to(device, torch.float32) for name, weight in weights.items()}
-        return _Encoder(on_device, layers, self._sizes.encoder_attention_heads, precision)
+    def build(self, weights: Mapping[str, Tensor], layers: Sequence[int], precision: str) -> Encode:
+        return _Encoder(weights, layers, self._sizes.encoder_attention_heads, precision)
 
 
 class _Encoder:

@@ -40,7 +40,7 @@ _ALIGNER = preset(
 # The decoder is tuned on so many dev frames, or fewer if they would have more scores than this.
 _TUNING_FRAMES = 150_000
 _TUNING_SCORES = 30_000_000
-_PAST_ANY_PADDING = 10.0
+_LONGER_THAN_ANY_PADDING = 10.0
 _PAUSE_EDGE_SECONDS = 0.1
 
 
@@ -54,9 +54,7 @@ class PhoneTraining(Training[PhoneDecoder]):
         self.identity = dataset.identity()
         self.notes = corpus.findings.remarks()
         frames = {
-            name: labelled_frames(
-                own, map(self._segments, own.examples), self._labels, self._states
-            )
+            name: labelled_frames(own, map(_segments, own.examples), self._labels, self._states)
             for name, own in dataset.fitted_sets.items()
         }
         self._mark_pauses(frames["train"].targets, dataset.sets["train"])
@@ -71,18 +69,6 @@ class PhoneTraining(Training[PhoneDecoder]):
             for name, own in frames.items():
                 self._realign(own.targets.numpy(), dataset.sets[name], self._aligner)
         self._untuned = self._counted_decoder()
-
-    def _segments(self, example: Example) -> list[Segment]:
-        """Its labels in its own time. Silence at a recording's edge runs into any padding."""
-        utterance = example.utterance
-        segments = example.retimed(utterance.segments)
-        if example.copy and not example.scene:
-            first, last = utterance.segments[0], utterance.segments[-1]
-            if is_silence(first.label) and first.start == utterance.start:
-                segments[0] = replace(segments[0], start=0.0)
-            if is_silence(last.label) and last.end == utterance.end:
-                segments[-1] = replace(segments[-1], end=segments[-1].end + _PAST_ANY_PADDING)
-        return segments
 
     def _mark_pauses(self, targets: torch.Tensor, features: FeatureSet) -> None:
         """In place. A pause is a silence's middle state but for its edges, so it decodes as one."""
@@ -105,7 +91,7 @@ class PhoneTraining(Training[PhoneDecoder]):
             spans = []
             frames = 0
             for scores, example in zip(batch, examples, strict=False):
-                for segment in self._segments(example):
+                for segment in _segments(example):
                     start, stop = frame_span(segment, features.hop, example.first, len(scores))
                     spans.append((frames + start, frames + stop))
                 frames += len(scores)
@@ -164,3 +150,16 @@ def _tuned_decoder(model: Model[PhoneDecoder], dev: FeatureSet, runtime: Runtime
     judged = map(Reference.judged, references, scores, decoder.decode(scores))
     evidence, right = map(np.concatenate, zip(*judged, strict=True))
     return replace(decoder, calibration=fit_logistic(evidence, right, UNCALIBRATED))
+
+
+def _segments(example: Example) -> list[Segment]:
+    """An example's labels in its own time. Silence at a recording's edge runs into any padding."""
+    utterance = example.utterance
+    segments = example.retimed(utterance.segments)
+    if example.copy and not example.scene:
+        first, last = utterance.segments[0], utterance.segments[-1]
+        if is_silence(first.label) and first.start == utterance.start:
+            segments[0] = replace(segments[0], start=0.0)
+        if is_silence(last.label) and last.end == utterance.end:
+            segments[-1] = replace(segments[-1], end=segments[-1].end + _LONGER_THAN_ANY_PADDING)
+    return segments

@@ -22,9 +22,8 @@ def noise(seconds, seed=0):
 
 
 def ours(folder, layers, precision="float32", device=CPU.device):
-    family = read_family(folder)
-    weights = Pretrained.read(folder, family, max(layers)).weights
-    return family.build(weights, layers, device, precision)
+    pretrained = Pretrained.read(folder, read_family(folder), max(layers))
+    return pretrained.build(layers, device, precision)
 
 
 def test_whispers_spectrum_is_that_of_its_feature_extractor(whisper):
