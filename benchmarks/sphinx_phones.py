@@ -9,10 +9,14 @@ from itertools import groupby
 from pathlib import Path
 
 from pocketsphinx import get_model_path
+from sphinx_peer import listen, new_decoder, samples_of
 
-from dsn_speech.core.records import Source
-from dsn_speech.corpora.sphinx import RATE, cmu_or_silence, listen, new_decoder
-from dsn_speech.formats.audio import read_samples
+from dsn_speech.core.phone_sets import CMU
+
+
+def cmu_or_silence(name: str) -> str:
+    """PocketSphinx also names noises, such as +NSN+."""
+    return name.lower() if name.lower() in CMU else "sil"
 
 
 def recognise(paths: Iterable[Path], *, slow: bool = False) -> Iterator[list[str]]:
@@ -22,7 +26,7 @@ def recognise(paths: Iterable[Path], *, slow: bool = False) -> Iterator[list[str
         allphone=model, lm=None, beam=1e-20, pbeam=1e-20, lw=2.0, allphone_ci=not slow
     )
     for path in paths:
-        listen(decoder, read_samples(Source(path), RATE))
+        listen(decoder, samples_of(path))
         phones = [cmu_or_silence(segment.word) for segment in decoder.seg()]
         yield [p for name, run in groupby(phones) for p in (["sil"] if name == "sil" else run)]
 

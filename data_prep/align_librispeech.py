@@ -1,15 +1,22 @@
-"""Turn a LibriSpeech folder into a phone corpus, model-labelled by PocketSphinx.
+"""Turn a LibriSpeech folder into a corpus of timed phones, model-labelled by the English model.
 
-pip install ".[pocketsphinx]"
+Training does not need this: it reads LibriSpeech as it is. Timed labels add the frame metrics.
+
 python data_prep/align_librispeech.py LibriSpeech/train-clean-5 librispeech-phones/train
 """
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.corpora.sphinx import align_librispeech
+import dsn_speech
+from dsn_speech.core.files import require_outside, write_bytes, write_text
+from dsn_speech.core.phone_sets import cmu_phone
+from dsn_speech.core.records import SPOKEN_NOISE
+from dsn_speech.formats.columns import write_phn
+
+RATE = 16000
 
 
 def main() -> None:
@@ -20,13 +27,19 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
     try:
-        aligned = dict(align_librispeech(args.librispeech, args.out))
-    except DsnError as error:
+        require_outside(args.out, args.librispeech)
+        aligned = dsn_speech.align(args.librispeech)
+    except dsn_speech.DsnError as error:
         sys.exit(f"error: {error}")
-    skipped = [name for name, done in aligned.items() if not done]
-    print(f"aligned {len(aligned) - len(skipped)} recordings")
-    if skipped:
-        print(f"skipped {len(skipped)} with unknown words or no alignment: {' '.join(skipped)}")
+    for prediction in aligned.predictions:
+        source = Path(prediction.file)
+        target = args.out / source.name.split("-")[0] / source.name
+        known = (s for s in prediction.segments or () if s.label != SPOKEN_NOISE)
+        phones = [replace(s, label=cmu_phone(s.label)) for s in known]
+        if not target.with_suffix(".phn").exists():
+            write_bytes(target, source.read_bytes())
+            write_text(target.with_suffix(".phn"), write_phn(phones, RATE))
+    print(f"aligned {len(aligned.predictions)} recordings, and skipped {len(aligned.errors)}")
 
 
 if __name__ == "__main__":

@@ -1,21 +1,14 @@
 """`classify` and `align`."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dsn_speech.cli import options as o
-from dsn_speech.cli.printing import in_options, messages, warn
-from dsn_speech.core.errors import DsnError
-from dsn_speech.core.terminal import aligned_columns, printable
-
-if TYPE_CHECKING:
-    from dsn_speech.workflows.labelling.destinations import OutputOptions
-    from dsn_speech.workflows.labelling.writing import Labelled
+from dsn_speech.cli.labels import print_results
+from dsn_speech.cli.printing import bar, messages
 
 
 class FormatName(StrEnum):
@@ -23,6 +16,7 @@ class FormatName(StrEnum):
     json = "json"
     csv = "csv"
     textgrid = "textgrid"
+    eaf = "eaf"
     ctm = "ctm"
     audacity = "audacity"
 
@@ -51,7 +45,8 @@ def classify(
         bool,
         typer.Option(
             "--fill",
-            help="Copy each recording's labels to a TextGrid in --out, and predict their gaps.",
+            help="Copy each recording's labels to a TextGrid or ELAN file in --out, and predict "
+            "their gaps, for you to correct.",
         ),
     ] = False,
     tier: o.Tier = "",
@@ -95,22 +90,47 @@ def classify(
         threshold=threshold,
         find=find,
     )
-    _print_as_they_come(results, writing)
+    print_results(results, writing)
 
 
 def align(
-    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="One recording.")],
-    phones: Annotated[
-        str,
+    audio: Annotated[
+        Path,
         typer.Argument(
-            metavar="PHONES", help="Its phones, such as 'hh ah l ow', or a file of them."
+            metavar="DIR|AUDIO", help="Recordings with a transcript beside each, or one."
         ),
     ],
+    phones: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PHONES]",
+            help="In place of a transcript: phones such as 'hh ah l ow', or a file of them.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(
+            "--text", metavar="WORDS", help="One recording's transcript, or a file of it."
+        ),
+    ] = None,
+    transcripts: o.Transcripts = o.TranscriptKind.auto,
+    dictionary: o.Dictionary = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Align no transcript with a lower fit. Default: 0.48."),
+    ] = None,
     model: o.ModelFile = None,
-    kind: Format = FormatName.table,
+    kind: Annotated[
+        FormatName | None,
+        typer.Option(
+            "--format", help="Default: textgrid for transcripts with --out, or else table."
+        ),
+    ] = None,
     out: Out = None,
     ipa: Ipa = False,
-    pauses: Annotated[bool, typer.Option(help="Let silence fall between any two phones.")] = True,
+    pauses: Annotated[
+        bool, typer.Option(help="Let silence fall between any two words or PHONES.")
+    ] = True,
     tier: o.Tier = "",
     channel: o.Channel = None,
     encoding: o.Encoding = "",
@@ -118,63 +138,25 @@ def align(
     device: o.Device = o.DeviceName.auto,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Time a known phone sequence."""
+    """Time the words and phones of transcripts, or a known phone sequence."""
     from dsn_speech.workflows.classifier import classifier_for
-    from dsn_speech.workflows.labelling.destinations import OutputOptions
-    from dsn_speech.workflows.labelling.jobs import align_file
+    from dsn_speech.workflows.labelling.aligning import AlignRequest, align_audio
+    from dsn_speech.workflows.labelling.destinations import OutputOptions, format_for_transcripts
     from dsn_speech.workflows.options import corpus_settings
 
-    writing = OutputOptions(out, kind.value, plot=plot, overwrite=overwrite)
-    labelled = align_file(
-        classifier_for(model, device.value, ipa=ipa),
-        audio,
-        phones,
-        corpus_settings(tier=tier, channel=channel, encoding=encoding),
-        writing,
-        messages(),
-        pauses=pauses,
+    usual = format_for_transcripts(out) if phones is None else "table"
+    writing = OutputOptions(out, kind.value if kind else usual, plot=plot, overwrite=overwrite)
+    reading = corpus_settings(
+        tier=tier,
+        transcripts=transcripts.value,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
     )
-    _print_as_they_come([labelled], writing)
-
-
-def _print_as_they_come(results: Iterable["Labelled | DsnError"], writing: "OutputOptions") -> None:
-    """Labels that went to no file are printed. The exit status says whether any file was bad."""
-    from dsn_speech.formats.predictions import rows, write_prediction
-
-    any_failed = False
-    is_first = True
-    clips = []
-    for result in results:
-        if isinstance(result, DsnError):
-            any_failed = True
-            continue
-        for path in result.written:
-            warn(f"wrote {path}")
-        if writing.out:
-            continue
-        said = replace(result.prediction, notes=tuple(map(in_options, result.prediction.notes)))
-        if writing.kind != "table":
-            text = write_prediction(
-                said, writing.kind, top=writing.top, header=is_first, name=result.name
-            )
-            print(text, end="")
-        elif said.segments is None:
-            for file, _, _, label, probability in rows(said, writing.top):
-                clips.append([file, label or "(none)", f"{probability:.2f}"])
-        else:
-            if not is_first:
-                print()
-            print(_segments_table(said.file, rows(said)))
-        is_first = False
-    if clips:
-        print(aligned_columns([["file", "label", "probability"], *clips], left=(0, 1)))
-    raise typer.Exit(1 if any_failed else 0)
-
-
-def _segments_table(file: str, rows: list[tuple[str, float, float, str, float]]) -> str:
-    if not rows:
-        return printable(f"{file}: nothing found")
-    table = [["start", "end", "label", "probability"]]
-    for _, start, end, label, probability in rows:
-        table.append([f"{start:.2f}", f"{end:.2f}", label, f"{probability:.2f}"])
-    return f"{printable(file)}\n{aligned_columns(table, left=(2,))}"
+    request = AlignRequest(audio, phones, text, pauses, threshold)
+    classifier = classifier_for(model, device.value, ipa=ipa)
+    if not out or not audio.is_dir():
+        print_results(align_audio(classifier, request, reading, writing, messages()), writing)
+    with bar() as progress:
+        results = align_audio(classifier, request, reading, writing, progress)
+        print_results(results, writing, names_each_file=False)

@@ -30,6 +30,8 @@ def evaluate(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    transcripts: o.Transcripts = o.TranscriptKind.auto,
+    dictionary: o.Dictionary = None,
     channel: o.Channel = None,
     encoding: o.Encoding = "",
     device: o.Device = o.DeviceName.auto,
@@ -40,6 +42,8 @@ def evaluate(
         model,
         split=split.value if split else None,
         **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
+        transcripts=transcripts.value,
+        dictionary=dictionary,
         device=device.value,
         progress=bar(),
     )
@@ -56,6 +60,8 @@ def check(
     label_map: o.LabelMap = None,
     empty: o.Empty = o.Gaps.auto,
     pattern: o.Pattern = "",
+    transcripts: o.Transcripts = o.TranscriptKind.auto,
+    dictionary: o.Dictionary = None,
     channel: o.Channel = None,
     encoding: o.Encoding = "",
 ) -> None:
@@ -63,6 +69,8 @@ def check(
     result = dsn_speech.check(
         data,
         **o.corpus_arguments(tier, label_map, empty, pattern, channel, encoding),
+        transcripts=transcripts.value,
+        dictionary=dictionary,
     )
     if as_json:
         show_json(result.as_dict())

@@ -22,6 +22,14 @@ class Gaps(StrEnum):
     ignore = "ignore"
 
 
+class TranscriptKind(StrEnum):
+    auto = "auto"
+    words = "words"
+    phones = "phones"
+    letters = "letters"
+    none = "none"
+
+
 CorpusFolder = Annotated[
     Path, typer.Argument(metavar="DIR", help="A corpus's folder, or a CSV manifest.")
 ]
@@ -61,6 +69,18 @@ Pattern = Annotated[
     str,
     typer.Option(
         metavar="TEXT", help="Clips' file names, such as '{label}_{speaker}_*'.", show_default=False
+    ),
+]
+Transcripts = Annotated[
+    TranscriptKind,
+    typer.Option(
+        help="What transcripts hold. letters: a spelling in which each letter is a phone."
+    ),
+]
+Dictionary = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Words and their phones, as for MFA or Kaldi. Default: CMUdict."
     ),
 ]
 Channel = Annotated[

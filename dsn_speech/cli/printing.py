@@ -11,9 +11,9 @@ from dsn_speech.workflows.progress_bar import Messages, ProgressBar
 # The library names an argument as Python would, in backticks: `tier`, or `overwrite=True`.
 _ARGUMENT = re.compile(r"`(?P<name>[a-z]+)(?:=(?P<value>[^`]+))?`")
 _FUNCTION = re.compile(r"`(check|evaluate|run|train|align)\(\)`")
-_SAME_NAMES = """background channel data device empty encoder encoding fill find format ipa map
-    model out overwrite pattern plot posteriors models seeds splice split sweep threshold tier
-    top"""
+_SAME_NAMES = """background channel data device dictionary empty encoder encoding fill find format
+    ipa map model out overwrite pattern plot posteriors models seeds splice split sweep text
+    threshold tier top transcripts"""
 _OPTIONS = {name: f"--{name}" for name in _SAME_NAMES.split()}
 _OPTIONS |= {"overrides": "--set", "base": "--from"}
 

@@ -6,7 +6,7 @@ TEXT_FILE_BYTES = 256 << 20
 RECIPE_BYTES = 1 << 20
 MODEL_FILE_BYTES = 4 << 30
 CLASSES = 2_000
-# Forced alignment keeps one byte for each pair of frame and state: about ten minutes of speech.
-ALIGNMENT_CELLS = 1_500_000_000
+# Twelve hours of fast speech have about 150,000 words.
+TRANSCRIPT_CHARACTERS = 4_000_000
 # How far a label may pass the end of its audio and still be trimmed to fit.
 LABEL_OVERRUN_SECONDS = 0.05

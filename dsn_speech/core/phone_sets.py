@@ -64,6 +64,12 @@ def cmu_phone(label: str) -> str:
     return plain if plain in CMU else label
 
 
+def is_arpabet(labels: Collection[str]) -> bool:
+    """Whether they are all CMU's phones, silences or noises, in any case and with any stress."""
+    phones = {label for label in labels if label.lower() != "nsn"}
+    return CMU.issuperset(map(cmu_phone, phones)) and not is_sampa(phones)
+
+
 def without_trigraphs(label: str) -> str:
     """`label` as Praat shows it."""
     return re.sub(r"\\(..)", lambda match: _TRIGRAPHS.get(match[1], match[0]), label)

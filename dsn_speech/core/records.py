@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 SPLITS = ("train", "dev", "test")
 # The target of a frame that is neither trained on nor scored.
@@ -13,6 +14,10 @@ LONGEST_PAUSE = 2.0
 QUIET_CLASS = "_silence_"
 OTHER_SPEECH = "_unknown_"
 BACKGROUND_CLASSES = (QUIET_CLASS, OTHER_SPEECH)
+# The phone of a word whose pronunciation is unknown, as Kaldi and MFA call it.
+SPOKEN_NOISE = "spn"
+
+Pronunciation = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +60,31 @@ class Source:
         return Source(self.path, channel=self.channel)
 
 
+class Word(NamedTuple):
+    """An unknown word has no `pronunciations`. In a string of phones, each has no `label`."""
+
+    label: str
+    pronunciations: tuple[Pronunciation, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """What was said, with no times, and where that is written. `words` are looked up later."""
+
+    text: str
+    path: Path | None = None
+    line: int | None = None
+    words: tuple[Word, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Utterance:
     """The stretch [start, end) of a source, with its labels.
 
     Times count from the source's start. Segments are ordered and never overlap; time that
     none covers is unlabelled. A clip has one segment that covers it. `speaker` is empty
-    where it is unknown, and `split` until one is chosen.
+    where it is unknown, and `split` until one is chosen. With a `transcript`, the segments are
+    its phones, at times that we chose.
     """
 
     id: str
@@ -71,6 +94,15 @@ class Utterance:
     segments: tuple[Segment, ...]
     speaker: str = ""
     split: str = ""
+    transcript: Transcript | None = None
+
+    @property
+    def text(self) -> str:
+        return self.transcript.text if self.transcript else ""
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return self.transcript.words if self.transcript else ()
 
     @property
     def labelled_seconds(self) -> float:
@@ -84,11 +116,32 @@ class Utterance:
 
 
 @dataclass(frozen=True, slots=True)
+class AlignedUtterance:
+    """A transcript, timed in the stretch [start, end) of its recording.
+
+    Attributes:
+        speaker: Empty unless there are several to tell apart.
+        fit: How well the transcript's phones match the sound, from 0 to 1.
+        words: One for each word. A word that was not heard has no duration.
+        segments: The phones and pauses. Speech that the transcript lacks is left unlabelled.
+    """
+
+    start: float
+    end: float
+    speaker: str
+    text: str
+    fit: float
+    words: tuple[Segment, ...]
+    segments: tuple[Segment, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Prediction:
     """What a model says of one recording.
 
     Phones, alignments and found keywords are in `segments`. A clip has none; it has a
     `label` (None if rejected), its `probability`, and every class in `ranking`, best first.
+    Aligned transcripts are in `utterances`, whose phones are the `segments`.
     """
 
     file: str
@@ -98,6 +151,17 @@ class Prediction:
     probability: float | None = None
     ranking: tuple[tuple[str, float], ...] = ()
     notes: tuple[str, ...] = ()
+    utterances: tuple[AlignedUtterance, ...] = ()
+
+    @property
+    def words(self) -> tuple[Segment, ...]:
+        """Those of each utterance in turn."""
+        return tuple(word for utterance in self.utterances for word in utterance.words)
+
+    @property
+    def fit(self) -> float | None:
+        """That of the utterance that fits worst."""
+        return min((utterance.fit for utterance in self.utterances), default=None)
 
 
 def frame_at(seconds: float, hop: float) -> int:

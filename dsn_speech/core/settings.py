@@ -19,6 +19,8 @@ class CorpusSettings(Settings):
     map: str = ""
     empty: Literal["auto", "silence", "ignore"] = "auto"
     pattern: str = ""
+    transcripts: Literal["auto", "words", "phones", "letters", "none"] = "auto"
+    dictionary: str = ""
     channel: Annotated[int, Between(0, 1024)] = 0
     encoding: str = ""
     background: str = ""
@@ -36,6 +38,11 @@ class CorpusSettings(Settings):
                 f"encoding {self.encoding!r} is not known. Give one such as cp1252, mac_roman, "
                 "cp1251 or shift_jis."
             ) from None
+
+    @property
+    def expects_transcripts(self) -> bool:
+        """Whether the user has said that there are some."""
+        return bool(self.dictionary) or self.transcripts not in ("auto", "none")
 
     @property
     def channel_index(self) -> int | None:
@@ -64,6 +71,7 @@ class FeatureSettings(Settings):
 class LabelSettings(Settings):
     states: Annotated[int, Between(1, 8)] = 3
     state_labels: Literal["thirds", "realigned"] = "thirds"
+    fit_refiner: bool = False
 
 
 @dataclass(frozen=True)

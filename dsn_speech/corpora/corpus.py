@@ -26,6 +26,7 @@ class Corpus:
         fold: Labels to the classes that are scored. One that folds to "" is not scored.
         mapping: Labels as its files spell them, to the labels that the utterances have.
         set_names: What results call a split, where that is a standard set.
+        model_labelled: The recordings whose label files are known to be a model's work.
     """
 
     # The name of the task that learns its kind of label.
@@ -43,7 +44,7 @@ class Corpus:
     fold: Mapping[str, str] = field(default_factory=dict)
     mapping: Mapping[str, str] = field(default_factory=dict)
     set_names: Mapping[str, str] = field(default_factory=dict)
-    label_files: Mapping[Path, Path] = field(default_factory=dict)
+    model_labelled: frozenset[Path] = frozenset()
 
     def holding(self, utterances: Iterable[Utterance]) -> Self:
         return replace(self, utterances=tuple(utterances))

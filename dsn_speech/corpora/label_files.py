@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from dsn_speech.core.errors import DsnError
@@ -11,14 +12,15 @@ from dsn_speech.core.phone_sets import to_cmu
 from dsn_speech.core.records import Segment
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.media import Extent
-from dsn_speech.corpora.pairing import LABEL_SUFFIXES, has_times
+from dsn_speech.corpora.pairing import LABEL_SUFFIXES, is_plain_transcript
 from dsn_speech.corpora.phn_rate import require_same_rate
-from dsn_speech.formats.columns import read_audacity, read_phn
+from dsn_speech.formats.columns import is_audacity, read_audacity, read_phn
 from dsn_speech.formats.elan import is_elan_export, read_eaf, read_elan_export
+from dsn_speech.formats.guesses import Guesses, split_guesses
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.text import clean_label, peek_text, read_text
 from dsn_speech.formats.textgrid import TextGrid, read_textgrid
-from dsn_speech.formats.tiers import MissingTierError, Tier, choose_tiers
+from dsn_speech.formats.tiers import PREDICTED, MissingTierError, Tier, choose_tiers
 
 _TIMIT_EDGES = {"h#", "H#"}
 
@@ -34,9 +36,35 @@ class LabelFile:
     grid: TextGrid
     offset: float = 0.0
 
+    @cached_property
+    def own_tiers(self) -> tuple[Tier, ...]:
+        """All but those that `fill` added, if it left a record of its guesses."""
+        return split_guesses(self.grid.tiers)[0]
+
+    @cached_property
+    def guesses(self) -> Guesses:
+        """In the recording's times."""
+        has_any = any(tier.is_predicted for tier in self.grid.tiers)
+        return split_guesses([self.tidied(tier) for tier in self.grid.tiers if has_any])[1]
+
+    def has_labels_beyond(self, other: "LabelFile") -> bool:
+        """Whether its own tiers have a label that the `other`'s lack, to within a millisecond."""
+
+        def labels(file: LabelFile, nudges: Sequence[int]) -> set[tuple[str, int]]:
+            segments = (s for tier in file.own_tiers for s in file.tidied(tier).segments if s.label)
+            return {(s.label, round(1000 * s.start) + nudge) for s in segments for nudge in nudges}
+
+        return not labels(self, [0]) <= labels(other, [-1, 0, 1])
+
+    def tidied(self, tier: Tier) -> Tier:
+        """With clean labels, in the recording's times."""
+        return replace(tier, segments=tuple(map(self._tidy, tier.segments)))
+
     def labels(self, name: str) -> list[Tier]:
         """The tier that holds the labels, or one for each speaker, in the recording's times."""
-        tiers = self.grid.tiers
+        tiers = self.grid.tiers if name.casefold().startswith(PREDICTED) else self.own_tiers
+        if not tiers and self.grid.tiers:
+            return []
         unnamed = len(tiers) == 1 and not tiers[0].name and not tiers[0].points
         chosen = tiers if unnamed else choose_tiers(tiers, name, self.path)
         for tier in chosen:
@@ -46,7 +74,7 @@ class LabelFile:
                     "Align it in ELAN, or choose another with `tier`.",
                     self.path,
                 )
-        return [replace(tier, segments=tuple(map(self._tidy, tier.segments))) for tier in chosen]
+        return [self.tidied(tier) for tier in chosen]
 
     def labels_as_trained(self, name: str, trained: str) -> tuple[list[Tier], list[str]]:
         """Unless `name` is given: the tier that training read, or else the usual one and a note."""
@@ -121,7 +149,9 @@ def read_phone_sequence(
     suffix = path.suffix.lower()
     if not os.path.isfile(given) and suffix not in LABEL_SUFFIXES:  # noqa: PTH113 (Path.is_file fails on long text)
         return given.split(), []
-    if (suffix == ".txt" or suffix not in LABEL_SUFFIXES) and not has_times(path):
+    if is_plain_transcript(path) or (
+        suffix not in LABEL_SUFFIXES and not is_audacity(peek_text(path))
+    ):
         return read_text(path, reading.encoding).split(), []
     file = read_label_file(path, recording, reading.encoding)
     tiers, notes = file.labels_as_trained(reading.tier, trained_tier)

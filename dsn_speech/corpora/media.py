@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Extent:
 
 class Medium(ABC):
     """All that reading a corpus needs to know of its recordings. The front end supplies one."""
+
+    has_audio: ClassVar[bool] = True
 
     @abstractmethod
     def is_recording(self, path: Path) -> bool: ...
@@ -114,6 +117,8 @@ AUDIO = AudioFiles()
 @dataclass(frozen=True)
 class FeatureFiles(Medium):
     """.npy files with a row every `hop` seconds, whose .phn files count samples at `rate`."""
+
+    has_audio: ClassVar[bool] = False
 
     rate: int
     hop: float

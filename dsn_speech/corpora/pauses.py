@@ -1,7 +1,9 @@
 """Deciding what the gaps between timed labels mean."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -10,14 +12,19 @@ from dsn_speech.core.records import LONGEST_PAUSE, Segment, Utterance
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.media import ENERGY_HOP
-from dsn_speech.corpora.spans import Spans
+from dsn_speech.corpora.spans import ROUNDING, Spans
 
 _SHORTEST_PAUSE = 0.02
 _QUIET_DB = 15.0
 
 
-def with_pauses(corpus: Corpus, empty: str) -> Corpus:
-    """Gaps labelled as silence: all if `empty` is "silence", or the short, quiet ones if "auto"."""
+def with_pauses(
+    corpus: Corpus, empty: str, corrections: Mapping[Path, Sequence[Segment]] | None = None
+) -> Corpus:
+    """Gaps labelled as silence: all if `empty` is "silence", or the short, quiet ones if "auto".
+
+    A gap beside one of a recording's `corrections` holds untouched guesses, and is no pause.
+    """
     if empty == "ignore":
         return corpus
     log = Log()
@@ -27,6 +34,9 @@ def with_pauses(corpus: Corpus, empty: str) -> Corpus:
 
     def pauses_in(u: Utterance) -> list[tuple[float, float]]:
         gaps = Spans((s.start, s.end) for s in u.segments).gaps(u.start, u.end)
+        if own := corrections and corrections.get(u.source.path):
+            near = Spans((s.start - 2 * ROUNDING, s.end + 2 * ROUNDING) for s in own)
+            gaps = [gap for gap in gaps if not near.overlaps(*gap, margin=0)]
         if empty == "silence":
             return gaps
         short = [

@@ -1,7 +1,7 @@
 """Reading a corpus: finding the reader of its layout, and then the steps that all layouts share."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,14 +18,16 @@ from dsn_speech.corpora.readers.labelled import read_labelled
 from dsn_speech.corpora.readers.layouts import ALL_LAYOUTS, LAYOUTS_IN_WORDS, Layouts, NoLabelsError
 from dsn_speech.corpora.readers.timit import NotTimitError
 from dsn_speech.corpora.recordings import bare, distinct
-from dsn_speech.corpora.transcripts import with_transcripts_refused
+from dsn_speech.corpora.untimed import with_words
 from dsn_speech.formats.ours import is_ours
 from dsn_speech.formats.tables import read_label_map
 from dsn_speech.formats.text import clean_label, name_key
 
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
-_PREDICTIONS = "Our own predictions are not labels. Predicted tiers count only with `tier`."
+_PREDICTIONS = (
+    "Our own predictions are not labels. Those from `fill` count once changed or checked."
+)
 
 
 def read_corpus(
@@ -34,6 +36,7 @@ def read_corpus(
     medium: Medium = AUDIO,
     layouts: Layouts = ALL_LAYOUTS,
     mapping: Mapping[str, str] | None = None,
+    labels: Collection[str] = (),
 ) -> Corpus:
     """The utterances in a folder or a manifest, with the splits that it gives.
 
@@ -41,6 +44,7 @@ def read_corpus(
 
     Args:
         mapping: Stands in for a map file, where the settings name none.
+        labels: A model's, in which to spell the phones of transcripts.
     """
     if not place.exists():
         raise DsnError("no such folder. Check the path.", place)
@@ -53,8 +57,8 @@ def read_corpus(
         mapping = read_label_map(Path(settings.map), settings.encoding)
     if mapping:
         corpus = _with_labels_mapped(corpus, mapping)
+    corpus = with_words(corpus, settings, mapping or {}, labels)
     corpus = _without_unlabelled(corpus, place)
-    corpus = with_transcripts_refused(corpus)
     corpus = _with_labels_counted(corpus, place)
     corpus = _with_speakers_unified(corpus)
     return _with_unread_counted(_with_audio_noted(corpus), files)
@@ -62,11 +66,11 @@ def read_corpus(
 
 def read_recordings(place: Path, settings: CorpusSettings, medium: Medium) -> Corpus:
     """A corpus, one recording with any labels beside it, or a folder of unlabelled recordings."""
+    settings = replace(settings, transcripts="none", dictionary="")  # They give frames no targets.
     if is_one_recording(place):
         settings = replace(settings, layout="timed", pattern="")
-        files = CorpusFiles(place, settings, medium, [place], sorted(place.parent.iterdir()))
-        corpus = read_labelled(files) or _unlabelled(files)
-        return _with_audio_noted(with_transcripts_refused(corpus))
+        files = CorpusFiles.around(place, settings, medium)
+        return _with_audio_noted(read_labelled(files) or _unlabelled(files))
     try:
         return read_corpus(place, settings, medium)
     except NotTimitError:  # A TIMIT recipe may be given for its front end alone.
@@ -84,11 +88,12 @@ def _recognised(files: CorpusFiles, layouts: Layouts) -> Corpus:
     for reader in layouts.readers:
         if corpus := reader(files):
             return corpus
-    if not files.recordings:
+    if not files.recordings and not files.elsewhere:
         raise DsnError(f"holds no recordings. {LAYOUTS_IN_WORDS}", files.place)
+    count = len(files.recordings) + len(files.elsewhere)
     ours = f" {_PREDICTIONS}" if any(map(is_ours, files.others)) else ""
     raise NoLabelsError(
-        f"holds {len(files.recordings)} recordings but no {layouts.wanted} beside them, "
+        f"holds {count} recordings but no {layouts.wanted} beside them, "
         f"under the same names.{ours} {LAYOUTS_IN_WORDS}",
         files.place,
     )
@@ -107,10 +112,11 @@ def _unlabelled(files: CorpusFiles) -> Corpus:
 def _with_labels_mapped(corpus: Corpus, mapping: Mapping[str, str]) -> Corpus:
     log = Log()
     counts = corpus.label_counts()
+    has_transcripts = any(u.transcript for u in corpus.utterances)
     for old, new in mapping.items():
-        if old not in counts:
+        if old not in counts and not has_transcripts:
             log.count("labels in the map are not in the corpus", repr(old))
-        elif not new:
+        elif counts[old] and not new:
             log.note(f"The map ignores {counts[old]} labels {old!r}.")
     utterances = []
     for u in corpus.utterances:
@@ -127,7 +133,9 @@ def _without_unlabelled(corpus: Corpus, place: Path) -> Corpus:
             log.count("recordings with nothing labelled were skipped", u.id)
     labelled = [u for u in corpus.utterances if u.segments]
     if not labelled and not corpus.findings.problems:
-        raise DsnError(f"holds nothing that is labelled. {_PREDICTIONS} {LAYOUTS_IN_WORDS}", place)
+        raise NoLabelsError(
+            f"holds nothing that is labelled. {_PREDICTIONS} {LAYOUTS_IN_WORDS}", place
+        )
     return corpus.holding(labelled).logged(log)
 
 

@@ -20,6 +20,10 @@ class Spans:
                 self._starts.append(start)
                 self._ends.append(end)
 
+    @property
+    def seconds(self) -> float:
+        return sum(self._ends) - sum(self._starts)
+
     def overlaps(self, start: float, end: float, margin: float = ROUNDING) -> bool:
         """Whether any of them reaches more than `margin` into [start, end)."""
         margin = min(margin, (end - start) / 4)

@@ -23,14 +23,18 @@ _FEWEST_SECONDS = 20
 _HELD_SHARE = 0.1
 
 
+def is_long(utterance: Utterance) -> bool:
+    """Whether it is much longer than any sentence."""
+    return utterance.end - utterance.start > _LONGEST_UTTERANCE_SECONDS
+
+
 class TimedCorpus(Corpus):
     task = "phones"
 
     def in_short_utterances(self) -> Corpus:
         utterances = []
         for u in self.utterances:
-            is_long = u.end - u.start > _LONGEST_UTTERANCE_SECONDS
-            utterances += cut(u, _STRETCH_SECONDS) if is_long else [u]
+            utterances += cut(u, _STRETCH_SECONDS) if is_long(u) else [u]
         return self.holding(utterances)
 
     def with_splits(self, settings: CorpusSettings, guard: float) -> Corpus:

@@ -23,7 +23,7 @@ def speakers_turns(
         speaker: [(s.start, s.end) for s in segments if not is_silence(s.label)]
         for speaker, segments in labels.items()
     }
-    sources = _sources(recording.source, speech)
+    sources = speakers_sources(recording.source, speech)
     turns = []
     for speaker, source in sources.items():
         name = f"{recording.id}#{speaker}"
@@ -50,7 +50,9 @@ def speakers_turns(
     return turns
 
 
-def _sources(source: Source, speech: Mapping[str, list[tuple[float, float]]]) -> dict[str, Source]:
+def speakers_sources(
+    source: Source, speech: Mapping[str, list[tuple[float, float]]]
+) -> dict[str, Source]:
     """Each speaker's own channel, if the channels hold different speech."""
     if audio.probe(source).channels > 1:
         reader = audio.Reader(Source(source.path))

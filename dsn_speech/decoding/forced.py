@@ -1,133 +1,159 @@
-"""Forced alignment: the best timing of a known chain of states."""
+"""Forced alignment: the best timing of known words or phones."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from dsn_speech.core import limits
-from dsn_speech.core.errors import DsnError
+from dsn_speech.decoding.anchors import Block, bounded_blocks
+from dsn_speech.decoding.graph import STRICT, Costs, Graph, Pronunciations, build_graph
 
-# Keeps the silence of a stop's closure from being taken for a pause.
-_PAUSE_COST = 8.0
-# A frame's cost in the filler, so that it takes only those that its neighbours fit badly.
-_FILLER_COST = 2.0
-# How a state was reached, if not by staying in it, which is 0.
-_ADVANCE = np.int8(1)
-_JUMP = np.int8(2)
+# The word of a pause that the transcript does not have.
+NO_WORD = -1
+# With more pairs of frame and state than this, anchors bound the search.
+_MOST_CELLS = 40_000_000
 
 
 class TimedPhone(NamedTuple):
-    """Phone number `phone`, on frames [start, stop)."""
+    """Phone number `phone` on frames [start, stop), from that `pronunciation` of that `word`."""
 
     start: int
     stop: int
     phone: int
+    word: int = NO_WORD
+    pronunciation: int = 0
 
 
-def force(scores: np.ndarray, chain: np.ndarray, skips: np.ndarray | None = None) -> np.ndarray:
-    """Each frame's place in `chain`, as (batch, frames).
-
-    Args:
-        scores: (batch, frames, states).
-        chain: The states to pass through in order, each for a frame or more.
-        skips: (first, stop) rows, each a stretch of the chain that may be left out.
-    """
-    count, frames, _ = scores.shape
-    skips = np.empty((0, 2), int) if skips is None else skips
-    # Column i + 1 is chain[i]. Column 0 is before the start, and the last is past the end.
-    total = np.full((count, len(chain) + 2), -np.inf)
-    total[:, 0] = 0
-    toll = np.zeros(len(chain) + 1)
-    toll[skips[:, 0]] = _PAUSE_COST
-    origin = np.zeros(len(chain) + 1, int)
-    origin[skips[:, 1]] = skips[:, 0]
-    choices = np.empty((frames + 1, count, len(chain) + 1), np.int8)
-    for t in range(frames + 1):
-        stay, advance = total[:, 1:], total[:, :-1] - toll
-        jump = total[:, skips[:, 0]]
-        jumps = jump > advance[:, skips[:, 1]]
-        advance[:, skips[:, 1]] = np.maximum(jump, advance[:, skips[:, 1]])
-        choices[t] = advance > stay
-        choices[t][:, skips[:, 1]] *= np.where(jumps, _JUMP, _ADVANCE)
-        if t < frames:
-            total[:, 1:-1] = np.maximum(stay, advance)[:, :-1] + scores[:, t, chain]
-            total[:, 0] = -np.inf
-
-    rows = np.arange(count)
-    place = np.full(count, len(chain))
-    path = np.empty((count, frames), int)
-    for t in range(frames, 0, -1):
-        choice = choices[t, rows, place]
-        place = np.where(choice == _JUMP, origin[place] - 1, place - choice)
-        path[:, t - 1] = place
-    return path
-
-
-def with_filler(scores: np.ndarray, states: int) -> np.ndarray:
-    """`scores` with one more phone, which fits any sound nearly as well as the best one does."""
-    filler = scores.max(axis=1, keepdims=True) - _FILLER_COST
-    return np.concatenate([scores, filler.repeat(states, axis=1)], axis=1)
-
-
-def labelled_stretches(
-    spans: Sequence[tuple[int, int]], frames: int, pause: int
-) -> list[tuple[slice, slice]]:
-    """(phones, frames) of each run of `spans` with no gap longer than `pause` frames in it."""
-    firsts = [i for i in range(len(spans)) if not i or spans[i][0] - spans[i - 1][1] > pause]
-    stretches = []
-    for first, stop in pairwise([*firsts, len(spans)]):
-        start, end = spans[first][0], spans[stop - 1][1]
-        start = 0 if not first and start <= pause else max(start, 0)
-        end = frames if stop == len(spans) and end >= frames - pause else end
-        stretches.append((slice(first, stop), slice(start, max(end, start + stop - first))))
-    return stretches
+class NoRoomError(Exception):
+    """There are too few frames for the phones."""
 
 
 def align_phones(
     scores: np.ndarray, phones: Sequence[int], states: int, pause: int | None
 ) -> list[TimedPhone]:
-    """Time `phones` by (frames, outputs) `scores`, with an optional `pause` between any two."""
-    units: list[tuple[int, bool]] = []
-    for before, phone in zip([None, *phones], [*phones, None], strict=True):
-        if pause is not None and pause not in (before, phone):
-            units.append((pause, True))
-        if phone is not None:
-            units.append((phone, False))
-    if len(scores) < len(phones):
-        raise DsnError(
-            f"{len(phones)} phones cannot fit in {len(scores)} frames. "
-            "Check that the phones belong to this recording."
+    """`align_words` with each phone as a word."""
+    return align_words(scores, [[[phone]] for phone in phones], states, pause)
+
+
+def align_words(
+    scores: np.ndarray,
+    words: Sequence[Pronunciations],
+    states: int,
+    pause: int | None,
+    costs: Costs = STRICT,
+) -> list[TimedPhone]:
+    """The phones that were said, in order. Skipped words have none, and asides leave gaps.
+
+    Args:
+        scores: Log likelihoods, as (frames, phones x states). The number after the last phone's
+            is a filler, which fits any speech nearly as well as the best phone does.
+        pause: The phone that may fall between any two words, if there is one.
+    """
+    filler = scores.shape[1] // states
+    own = np.arange(filler * states).reshape(filler, states)
+    columns = np.vstack([own, np.full(states, own.size), np.full(states, own.size + 1)])
+    phones = sum(min(map(len, word)) for word in words)
+    if phones <= len(scores) < states * phones:  # Too fast for a frame in every state.
+        columns = columns[:, [states // 2]]
+    graph = build_graph(words, columns, pause, costs)
+    blocks = [Block(slice(None), 0, len(words))]
+    if len(scores) * len(graph.columns) > _MOST_CELLS:
+        blocks = bounded_blocks(scores, words, states, pause)
+    path = _Search(graph, scores, states, pause, costs).best_path(blocks)
+    if path is None:
+        raise NoRoomError
+    return _phones_along(path, graph, columns, states)
+
+
+def _phones_along(
+    path: np.ndarray, graph: Graph, columns: np.ndarray, states: int
+) -> list[TimedPhone]:
+    units = path // columns.shape[1]
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    chains = np.searchsorted(graph.first_state, path[starts], "right") - 1
+    sources = graph.sources[chains]
+    first_columns = graph.columns[path[starts]]
+    table = np.stack(
+        [
+            starts,
+            np.append(starts[1:], len(path)),
+            first_columns // states,
+            np.where(graph.targets[chains] > sources, sources, NO_WORD),
+            chains - graph.first_chain[sources],
+        ],
+        axis=1,
+    )
+    timed: list[TimedPhone] = []
+    for row in table[first_columns != columns[-1, 0]].tolist():
+        phone = TimedPhone(*row)
+        if timed and timed[-1].word == phone.word == NO_WORD and timed[-1].stop == phone.start:
+            phone = phone._replace(start=timed.pop().start)
+        timed.append(phone)
+    return timed
+
+
+class _Search:
+    """Viterbi in blocks. Each block's choices are found again on the way back, and never kept."""
+
+    def __init__(
+        self, graph: Graph, scores: np.ndarray, states: int, pause: int | None, costs: Costs
+    ):
+        # numba takes a while to load, and only alignment needs it.
+        from dsn_speech.decoding import trellis
+
+        self._trellis = trellis
+        self._graph = graph
+        self._scores = scores
+        self._costs = costs
+        self._speech = np.arange(scores.shape[1]) // states != pause
+        self._totals = np.full(len(graph.columns), -np.inf)
+        self._junctions = np.full(len(graph.first_chain) - 1, -np.inf)
+
+    def best_path(self, blocks: Sequence[Block]) -> np.ndarray | None:
+        """Each frame's state, or None if no path reaches the end."""
+        graph = self._graph
+        self._junctions[0] = 0
+        reach = self._spans(blocks[0])[1].stop
+        self._trellis.skip_words(graph, self._junctions, np.empty(reach, np.int32), 0, reach - 1)
+        checkpoints = []
+        for block in blocks:
+            states, junctions = self._spans(block)
+            checkpoints.append((self._totals[states].copy(), self._junctions[junctions].copy()))
+            choices = self._advance(block)
+        if self._junctions[-1] == -np.inf:
+            return None
+        path = np.empty(len(self._scores), np.int64)
+        place = self._trellis.AT_JUNCTION, len(self._junctions) - 1
+        for block in reversed(blocks):
+            states, junctions = self._spans(block)
+            self._totals[states], self._junctions[junctions] = checkpoints.pop()
+            if block is not blocks[-1]:
+                choices = self._advance(block)
+            place = self._trellis.trace_back(graph, block.low, *choices, place, path[block.frames])
+        return path
+
+    def _spans(self, block: Block) -> tuple[slice, slice]:
+        """The block's states, and its junctions."""
+        chains = self._graph.first_chain[[block.low, block.high + 1]]
+        junctions = slice(block.low, min(block.high + 2, len(self._junctions)))
+        return slice(*self._graph.first_state[chains]), junctions
+
+    def _advance(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scores = self._scores[block.frames].astype(np.float32, copy=False)
+        filler = scores.max(axis=1, where=self._speech, initial=-1e4) - self._costs.filler_frame
+        aside = scores.max(axis=1) - self._costs.aside_frame
+        states, junctions = self._spans(block)
+        moved = np.empty((len(scores), states.stop - states.start), bool)
+        arrivals, origins = np.empty((2, len(scores), junctions.stop - junctions.start), np.int32)
+        self._trellis.advance(
+            self._graph,
+            np.column_stack([scores, filler, aside]),
+            self._totals,
+            self._junctions,
+            block.low,
+            block.high,
+            moved,
+            arrivals,
+            origins,
         )
-    if len(scores) * len(units) * states > limits.ALIGNMENT_CELLS:
-        raise DsnError("is too long to align at once. Split it into parts of under ten minutes.")
-    # Speech too fast for a frame in every state is aligned on the middle states alone.
-    used = np.arange(states) if len(scores) >= states * len(phones) else np.array([states // 2])
-    chain = np.concatenate([phone * states + used for phone, _ in units])
-    optional = np.flatnonzero([is_optional for _, is_optional in units])
-    skips = np.stack([optional, optional + 1], axis=1) * len(used)
-    unit = force(scores[None], chain, skips)[0] // len(used)
-    starts = [0, *(np.flatnonzero(np.diff(unit)) + 1).tolist()]
-    return [
-        TimedPhone(start, stop, units[unit[start]][0])
-        for start, stop in pairwise([*starts, len(unit)])
-    ]
-
-
-def realign_states(
-    scores: np.ndarray, targets: np.ndarray, spans: Sequence[tuple[int, int]], states: int
-) -> np.ndarray:
-    """`targets` with the states inside each span re-timed. Phone boundaries stay where they are."""
-    by_length = defaultdict(list)
-    for start, stop in spans:
-        if stop - start > states and targets[start] >= 0:
-            by_length[stop - start].append(start)
-    realigned = targets.copy()
-    for length, starts in by_length.items():
-        frames = np.add.outer(starts, np.arange(length))
-        first = (targets[starts] // states * states)[:, None]
-        own = scores[frames[:, :, None], first[:, :, None] + np.arange(states)]
-        realigned[frames] = first + force(own, np.arange(states))
-    return realigned
+        return moved, arrivals, origins

@@ -1,7 +1,7 @@
 """The phone decoder: state priors, a bigram, weights tuned on dev, and calibrated probabilities."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ _MOST_ROUNDS = 12
 class PhoneDecoder:
     """A frame scores log posterior - prior_weight x log prior. A phone scores
     bigram_weight x log p(phone | the one before) + phone_bonus.
+
+    `refiner` has the arrays of the model's own boundary refiner, if it has one.
     """
 
     log_priors: np.ndarray
@@ -28,6 +30,7 @@ class PhoneDecoder:
     prior_weight: float = 0.25
     bigram_weight: float = 2.0
     phone_bonus: float = 4.0
+    refiner: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def count(

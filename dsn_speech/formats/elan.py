@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import dropwhile, takewhile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,6 +16,9 @@ from dsn_speech.formats.tiers import Tier
 
 Row = tuple[int, list[str]]
 
+# The annotator of the tiers that our aligner writes.
+ALIGNER = "dsn-speech"
+
 _CLOCK = re.compile(r"([0-9]{1,3}):([0-9]{2}):([0-9]{2}(?:[.,][0-9]+)?)")
 _TIME_CODE = re.compile(r"[0-9]+(:[0-9]{2}){2}[:;][0-9]{2}")
 # The words before the dash are in the language of ELAN's menus.
@@ -24,8 +28,7 @@ _UNITS = ("ss.msec", "hh:mm:ss.ms", "msec")
 _NOT_TIERS = ("", "file", "file path")
 
 
-def read_eaf(path: Path, encoding: str = "") -> list[Tier]:
-    """Times are those of the recording, which ELAN may have been told to start part-way in."""
+def read_document(path: Path, encoding: str = "") -> ElementTree.Element:
     try:
         document = ElementTree.fromstring(read_text(path, encoding).lstrip())
     except ElementTree.ParseError as error:
@@ -34,6 +37,12 @@ def read_eaf(path: Path, encoding: str = "") -> list[Tier]:
         ) from None
     if document.tag != "ANNOTATION_DOCUMENT":
         raise DsnError("is not an ELAN document. Save it again from ELAN.", path)
+    return document
+
+
+def read_eaf(path: Path, encoding: str = "") -> list[Tier]:
+    """Times are those of the recording, which ELAN may have been told to start part-way in."""
+    document = read_document(path, encoding)
     spans = _spans(document, path)
     tiers = []
     for tier in document.iter("TIER"):
@@ -47,13 +56,14 @@ def read_eaf(path: Path, encoding: str = "") -> list[Tier]:
                 untimed += 1
         name = tier.get("TIER_ID", "")
         if segments or untimed or name != "default":  # ELAN starts every file with that tier.
-            tiers.append(_tier(name, tier.get("PARTICIPANT", ""), segments, untimed))
+            own = _tier(name, tier.get("PARTICIPANT", ""), segments, untimed)
+            tiers.append(replace(own, by_aligner=tier.get("ANNOTATOR") == ALIGNER))
     return tiers
 
 
 def _spans(document: ElementTree.Element, path: Path) -> dict[str | None, tuple[float, float]]:
     """Seconds by annotation id. Subdivisions that ELAN only draws evenly spaced have none."""
-    origin = _origin(document, path)
+    origin = time_origin(document, path)
     slots = {
         slot.get("TIME_SLOT_ID"): (parse_seconds(value, path, None) + origin) / 1000
         for slot in document.iter("TIME_SLOT")
@@ -81,7 +91,7 @@ def _spans(document: ElementTree.Element, path: Path) -> dict[str | None, tuple[
     return spans
 
 
-def _origin(document: ElementTree.Element, path: Path) -> float:
+def time_origin(document: ElementTree.Element, path: Path) -> float:
     """Milliseconds into the recording at which ELAN's clock starts. Audio counts before video."""
     media = sorted(
         document.iter("MEDIA_DESCRIPTOR"), key=lambda m: "audio" not in m.get("MIME_TYPE", "")

@@ -42,16 +42,18 @@ class Span:
     line: int = 0
 
 
-def read_table(path: Path, encoding: str = "") -> dict[str, tuple[int, str]]:
-    """Each id's line number and the rest of its line."""
+def read_table(
+    path: Path, encoding: str = "", *, empty: bool = False
+) -> dict[str, tuple[int, str]]:
+    """Each id's line number and the rest of its line, which may be `empty` if that is allowed."""
     table: dict[str, tuple[int, str]] = {}
     for number, line in numbered_lines(read_text(path, encoding)):
         key, *rest = line.split(maxsplit=1)
-        if not rest:
+        if not rest and not empty:
             raise DsnError(f"{key[:60]!r} has no value. Complete or delete the line.", path, number)
         if (key := clean_label(key)) in table:
             raise DsnError(f"{key!r} is also on line {table[key][0]}. Keep one.", path, number)
-        table[key] = number, rest[0]
+        table[key] = number, "".join(rest)
     return table
 
 

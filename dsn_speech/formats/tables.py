@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ _COLUMNS = {
     **dict.fromkeys(["label", "class"], "label"),
     **{name: name for name in ("speaker", "start", "end", "split")},
 }
+_NEEDED = {"path", "label"}
 _MAP_HEADERS = (["from", "to"], ["old", "new"], ["source", "target"])
 
 
@@ -76,7 +77,7 @@ def read_manifest(
     A bad row is added to `problems` if that is given, and otherwise raises.
     """
     text = read_text(path, encoding)
-    if not (found := _find_header(text)):
+    if not (found := find_header(text, _COLUMNS, _NEEDED)):
         raise DsnError(
             "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
             "'end' and 'split' are optional.",
@@ -91,14 +92,16 @@ def read_manifest(
 
 
 def has_manifest_header(text: str) -> bool:
-    return _find_header(text) is not None
+    return find_header(text, _COLUMNS, _NEEDED) is not None
 
 
-def _find_header(text: str) -> tuple[str, int, list[str]] | None:
-    """The separator, and the header's line and cells."""
+def find_header(
+    text: str, columns: Mapping[str, str], needed: set[str]
+) -> tuple[str, int, list[str]] | None:
+    """The separator, and the header's line and cells. `columns` has what each heading means."""
     for separator in ",;\t|":
         for line, cells in split_rows(text[:65536], separator):
-            if {"path", "label"} <= {_COLUMNS.get(cell.casefold()) for cell in cells}:
+            if needed <= {columns.get(cell.casefold()) for cell in cells}:
                 return separator, line, cells
     return None
 

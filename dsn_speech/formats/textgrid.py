@@ -12,7 +12,7 @@ from pathlib import Path
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Segment
 from dsn_speech.formats.text import is_number, parse_seconds, peek_text, read_text
-from dsn_speech.formats.tiers import Tier
+from dsn_speech.formats.tiers import Tier, has_marked_times
 
 _TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|![^\n]*|\[[^\]\n]{0,20}\]|([^\s"=\[!]+|")')
 
@@ -97,7 +97,7 @@ def _read_tier(values: _Values) -> Tier:
         line = values.line
         last = first if points else values.time()
         segments.append(Segment(first, last, values.take("text"), line=line))
-    return Tier(name, start, end, tuple(segments), points)
+    return Tier(name, start, end, tuple(segments), points, by_aligner=has_marked_times(segments))
 
 
 def interval_tier(name: str, segments: Sequence[Segment], start: float, end: float) -> Tier:

@@ -12,6 +12,12 @@ from dsn_speech.formats.text import clean_label
 # Tiers that we write start with this, and are never taken as truth unless they are named.
 PREDICTED = "predicted"
 
+# Our aligner's boundaries end in these digits, after four decimals. Praat keeps them, and they
+# move a boundary by under a microsecond. A further tier would break scripts written for MFA's.
+_ALIGNED_DIGITS = 37
+ALIGNED_MARK = re.compile(rf"[0-9]\.[0-9]{{4}}00{_ALIGNED_DIGITS}(?![0-9])")
+_LONGEST_USUAL_PHONE = 0.2
+
 _PHONES = re.compile(r"phones?|phonemes?|segments?|mau")
 # The Montreal Forced Aligner names a tier "anna - phones", and ELAN's users "phones@anna".
 _WITH_SPEAKER = (
@@ -24,6 +30,21 @@ class MissingTierError(DsnError):
     """A file has no tier of the name that was asked for."""
 
 
+class UnclearTierError(DsnError):
+    """Several tiers of a file could hold its labels, or none."""
+
+
+def marked_time(seconds: float) -> float:
+    return round(round(seconds, 4) + _ALIGNED_DIGITS * 1e-8, 8)
+
+
+def has_marked_times(segments: Sequence[Segment]) -> bool:
+    """Chance marks one boundary in 10,000, and a user may have moved most of ours."""
+    inner = [s.start for s in segments[1:]]
+    marked = sum(round(time * 1e8) % 10_000 == _ALIGNED_DIGITS for time in inner)
+    return marked > 0.1 * len(inner)
+
+
 @dataclass(frozen=True)
 class Tier:
     """In a point tier, each segment starts and ends at its point.
@@ -31,6 +52,7 @@ class Tier:
     Attributes:
         participant: The speaker, where the file states one apart from the tier's name.
         untimed: How many annotations were left out because they have no times of their own.
+        by_aligner: Whether our aligner wrote it, which makes it model-labelled.
     """
 
     name: str
@@ -40,6 +62,7 @@ class Tier:
     points: bool = False
     participant: str = ""
     untimed: int = 0
+    by_aligner: bool = False
 
     @property
     def is_predicted(self) -> bool:
@@ -49,6 +72,16 @@ class Tier:
     def is_phones(self) -> bool:
         """Whether its name is one of the usual ones for phones."""
         return bool(_PHONES.fullmatch(self.kind))
+
+    @property
+    def is_words(self) -> bool:
+        return self.kind in ("word", "words")
+
+    @property
+    def has_short_labels(self) -> bool:
+        """Whether most are as short as phones."""
+        durations = [s.duration for s in self.segments if s.label.strip()]
+        return sum(own < _LONGEST_USUAL_PHONE for own in durations) > len(durations) / 2
 
     @property
     def speaker(self) -> str:
@@ -87,7 +120,7 @@ def choose_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
     cause = f"has {len(found) or 'no'} interval tiers {wanted}"
     if any(tier.points and tier.name == name for tier in tiers):
         cause = f"{name!r} is a point tier, and labels need intervals"
-    error = MissingTierError if name and not found else DsnError
+    error = MissingTierError if name and not found else UnclearTierError
     raise error(f"{cause}. Choose a uniquely named one with `tier`. Present: {present}.", path)
 
 
@@ -101,5 +134,8 @@ def _named(tiers: Sequence[Tier], name: str) -> list[Tier]:
 
 
 def _plausible(tiers: Sequence[Tier]) -> list[Tier]:
-    own = [tier for tier in tiers if not tier.is_predicted]
-    return [tier for tier in own if tier.is_phones] or own
+    labels = [tier for tier in tiers if not tier.is_predicted]
+    if any(tier.by_aligner for tier in labels):  # Phones that the user added outrank ours.
+        own = [tier for tier in labels if not tier.by_aligner and not tier.is_words]
+        labels = [tier for tier in own if tier.has_short_labels] or labels
+    return [tier for tier in labels if tier.is_phones] or labels

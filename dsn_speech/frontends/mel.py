@@ -161,10 +161,12 @@ class Mel(FrontEnd):
 
     def mel_power(self, blocks: Iterable[np.ndarray]) -> Tensor:
         """(frames, mels)."""
+        return torch.cat(list(self.power_in_parts(blocks)))
+
+    def power_in_parts(self, blocks: Iterable[np.ndarray]) -> Iterator[Tensor]:
         size = _samples(self.settings.window_ms, self.settings)
         hop = _samples(self.settings.hop_ms, self.settings)
         window = torch.hamming_window(size, device=self.mel.device)
-        parts = []
         for stretch in _whole_frames(blocks, size + 1, hop):
             samples = torch.from_numpy(stretch).to(self.mel.device)
             frames = (samples[1:] - PRE_EMPHASIS * samples[:-1]).unfold(0, size, hop)
@@ -172,8 +174,7 @@ class Mel(FrontEnd):
             spectrum = torch.view_as_real(
                 torch.fft.rfft(frames, _fft_size(self.settings))
             ).square_()
-            parts.append((spectrum[..., 0] + spectrum[..., 1]) @ self.mel)
-        return torch.cat(parts)
+            yield (spectrum[..., 0] + spectrum[..., 1]) @ self.mel
 
     def log_mel(self, power: Tensor, excerpt: Excerpt | None = None) -> Tensor:
         """Normalised log powers. Overwrites `power`, which is large for a long file."""
@@ -183,8 +184,7 @@ class Mel(FrontEnd):
         if self.settings.normalise == "peak":
             level = _nearby_peak(energy, round(_PEAK_REACH_SECONDS / self.hop))[:, None]
             return power.add_((level - _FLOOR).exp()).log_().sub_(level)
-        # Weighting by amplitude lets any amount of silence leave the level where it was.
-        level = (energy / 2).softmax(dim=0) @ energy
+        level = speech_level(energy)
         speech = torch.sigmoid((energy - level + _SPEECH_RANGE) / _SPEECH_SOFTNESS)
         if excerpt:
             so_far = speech.cumsum(dim=0)
@@ -193,6 +193,11 @@ class Mel(FrontEnd):
             speech = speech * ((so_far >= start) & (so_far <= start + length))
         log_power = power.add_((level - _FLOOR).exp()).log_()
         return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / self.hop)
+
+
+def speech_level(energy: Tensor) -> Tensor:
+    """From each frame's log power. Weighted by amplitude, no amount of silence moves it."""
+    return (energy / 2).softmax(dim=0) @ energy
 
 
 def plain_log_mel(settings: FeatureSettings) -> Mel:

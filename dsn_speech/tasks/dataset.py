@@ -117,10 +117,16 @@ def front_end_for(recipe: Recipe, base: Model[Any] | None, progress: Progress) -
     return base.front_end if base else design_front_end(recipe.features, progress)
 
 
-def prepared_corpus(request: TrainingRequest, front_end: FrontEnd, layouts: Layouts) -> Corpus:
-    """The corpus in its splits, after telling the user what it holds."""
+def requested_corpus(request: TrainingRequest, front_end: FrontEnd, layouts: Layouts) -> Corpus:
+    settings = request.recipe.corpus
+    corpus = request.corpus or read_corpus(request.data, settings, front_end.medium, layouts)
+    corpus.raise_first_problem()
+    return corpus
+
+
+def prepared_corpus(request: TrainingRequest, front_end: FrontEnd, corpus: Corpus) -> Corpus:
+    """In its splits, after telling the user what it holds."""
     recipe = request.recipe
-    corpus = request.corpus or read_corpus(request.data, recipe.corpus, front_end.medium, layouts)
     corpus = with_recipes_splits(corpus, recipe, front_end, request.base)
     if request.base:
         corpus = corpus.noted(f"Stacked on the frozen blocks of {recipe.base}.")
@@ -137,7 +143,6 @@ def with_recipes_splits(
     corpus: Corpus, recipe: Recipe, front_end: FrontEnd, base: Model[Any] | None
 ) -> Corpus:
     """Splits of one recording lie so far apart that no frame of one can see into another."""
-    corpus.raise_first_problem()
     reach = front_end.reach + recipe.model.reach
     if base:
         reach += base.network.reach + base.network.blocks[-1].stride

@@ -1,6 +1,6 @@
 """Choosing what a stored model is scored on: read as in training, and without what it has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -38,8 +38,17 @@ class ScoredSet(NamedTuple):
         return {"set": self.corpus.set_names.get(self.name, self.name)}
 
 
-def choose_scored_set(model: Model[Any], request: EvaluationRequest, layouts: Layouts) -> ScoredSet:
-    """By default: the test set, or else all, less what the model was trained on."""
+def choose_scored_set(
+    model: Model[Any],
+    request: EvaluationRequest,
+    layouts: Layouts,
+    with_times: Callable[[Corpus], Corpus] = lambda corpus: corpus,
+) -> ScoredSet:
+    """By default: the test set, or else all, less what the model was trained on.
+
+    Args:
+        with_times: Aligns the transcripts in that set.
+    """
     corpus = _read_as_in_training(model, request, layouts)
     corpus.raise_first_problem()
     asked = request.split
@@ -54,6 +63,9 @@ def choose_scored_set(model: Model[Any], request: EvaluationRequest, layouts: La
             "Leave out `split`, or use `split='all'`.",
             request.data,
         )
+    corpus = with_times(corpus)
+    if not corpus.utterances:
+        raise DsnError("has no transcript that its audio can hold. Check them.", request.data)
     if not asked:
         return _without_trained_on(ScoredSet(corpus, name), model.trained_on)
     if name in ("all", "test") and model.trained_on.overlaps(corpus.utterances, corpus.medium):
@@ -84,7 +96,17 @@ def reading_to_remember(settings: CorpusSettings) -> dict[str, str]:
     reading = {"tier": settings.tier, "pattern": settings.pattern, "empty": settings.empty}
     if settings.channel:
         reading["channel"] = str(settings.channel)
+    if settings.transcripts in ("phones", "letters"):
+        reading["transcripts"] = settings.transcripts
     return reading
+
+
+def with_trainings_transcripts(settings: CorpusSettings, model: Model[Any]) -> CorpusSettings:
+    """A model that learnt from phones or letters reads them, unless it is told otherwise."""
+    kind = model.reading.get("transcripts")
+    if settings.transcripts != "auto" or settings.dictionary or kind not in ("phones", "letters"):
+        return settings
+    return replace(settings, transcripts=cast(Any, kind))
 
 
 def _read_as_in_training(model: Model[Any], request: EvaluationRequest, layouts: Layouts) -> Corpus:
@@ -93,7 +115,7 @@ def _read_as_in_training(model: Model[Any], request: EvaluationRequest, layouts:
     One that fits only a part is an error. Reading the rest in another way would mix two kinds
     of label in one score.
     """
-    settings = request.settings
+    settings = with_trainings_transcripts(request.settings, model)
     if settings.empty == "auto" and (empty := model.reading.get("empty")) in ("silence", "ignore"):
         settings = replace(settings, empty=cast(Any, empty))
     remembered: dict[str, Any] = {
@@ -108,7 +130,9 @@ def _read_as_in_training(model: Model[Any], request: EvaluationRequest, layouts:
         faults: Sequence[DsnError]
         try:
             trained = replace(settings, **remembered)
-            corpus = read_corpus(request.data, trained, medium, layouts, model.label_map)
+            corpus = read_corpus(
+                request.data, trained, medium, layouts, model.label_map, model.labels
+            )
             faults = () if corpus.utterances else corpus.findings.problems
         except NoMatchError as error:
             faults = [error]

@@ -74,9 +74,9 @@ class Scores:
 
     def groups(self, metric: str) -> dict[str, Count]:
         """What intervals resample: speakers or, where there are too few, utterances."""
-        if len({row.speaker for row in self.utterances}) < FEWEST_GROUPS:
-            return self.pooled(metric, lambda row: row.id)
-        return self.pooled(metric, lambda row: row.speaker or row.id)
+        by_speaker = len({row.speaker for row in self.utterances}) >= FEWEST_GROUPS
+        groups = self.pooled(metric, lambda row: (by_speaker and row.speaker) or row.id)
+        return {name: own for name, own in groups.items() if own != Count(0, 0)} or groups
 
     def summary(self) -> Summary:
         groups = {metric: self.groups(metric) for metric in self.metrics}

@@ -1,14 +1,14 @@
 """What every task has, in training and in use. Nothing outside this folder asks which it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
-from dsn_speech.core.records import Prediction, Segment
+from dsn_speech.core.records import Prediction, Word
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import CorpusSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
@@ -19,6 +19,8 @@ from dsn_speech.model.provenance import TrainingAudio
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.packing import Arrays
 from dsn_speech.networks.probes import EveryDepth
+from dsn_speech.tasks.phones.aligning.aligner import Aligner
+from dsn_speech.tasks.phones.aligning.transcripts import Aligned
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.training.growth import TrainingData
 
@@ -100,6 +102,10 @@ class Training(Protocol[Decoder]):
         """At each depth of the `network`, with the model's decoder. None if there are no phones."""
         return [None] * network.depths
 
+    def alignments(self) -> Sequence[Sequence[Aligned]]:
+        """For each file that had transcripts and no times, those that training gave them."""
+        return ()
+
     def refit(self) -> Refit | None:
         """With what was held out, if the model is to be fitted again once it has been scored."""
         return None
@@ -137,15 +143,8 @@ class Task(ABC, Generic[Decoder]):
         runtime: Runtime,
     ) -> list[Prediction]: ...
 
-    def align(
-        self,
-        model: Model[Decoder],
-        recording: Recording,
-        phones: Sequence[str] | Sequence[Segment],
-        runtime: Runtime,
-        *,
-        pauses: bool,
-    ) -> Prediction:
+    def aligner(self, model: Model[Decoder], words: Iterable[Word], runtime: Runtime) -> Aligner:
+        """One that is ready for these `words`."""
         raise DsnError(
             "alignment needs a phone model, and this one labels clips. Give another `model`."
         )

@@ -57,6 +57,8 @@ def benchmark(
     map: Place | None = None,
     empty: str = "auto",
     pattern: str = "",
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
     channel: int | None = None,
     encoding: str = "",
     device: str = "auto",
@@ -73,13 +75,20 @@ def benchmark(
         seeds: How many runs of each model to average.
         sweep: Values to try for recipe keys, such as {"model.width": [256, 512]}. Each model runs
             with every combination.
-        tier, map, empty, pattern, channel, encoding: As for `check`.
+        tier, map, empty, pattern, transcripts, dictionary, channel, encoding: As for `check`.
         overwrite: Train every model again, and replace other results that are in `out`.
     """
     if not 1 <= seeds <= _MOST_SEEDS:
         raise DsnError(f"`seeds` is {seeds!r}. Give a number of runs from 1 to {_MOST_SEEDS}.")
     options = corpus_settings(
-        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+        tier=tier,
+        map=map,
+        empty=empty,
+        pattern=pattern,
+        transcripts=transcripts,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
     )
     swept = checked_sweep(sweep)
     given = {".".join(keys): value for keys, value in flattened(overrides).items()}

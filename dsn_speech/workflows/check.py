@@ -100,6 +100,8 @@ def check(
     map: Place | None = None,
     empty: str = "auto",
     pattern: str = "",
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
     channel: int | None = None,
     encoding: str = "",
     progress: bool | Progress = True,
@@ -113,12 +115,23 @@ def check(
         empty: What gaps between labels are: "silence", "ignore", or "auto" for silence where
             they are short and quiet.
         pattern: Clips' file names, such as "{label}_{speaker}_*".
+        transcripts: What transcripts without times hold: "words", "phones", or "letters" that are
+            phones. "auto" takes them for words if they are in the dictionary, and "none" passes
+            them over.
+        dictionary: A file of words and their phones, as for MFA or Kaldi. By default, CMUdict.
         channel: The only channel to read, counting from 1. By default, all are mixed.
         encoding: That of text files that are not UTF-8 or UTF-16, such as "cp1252".
         progress: Whether to show a bar in a terminal.
     """
     settings = corpus_settings(
-        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+        tier=tier,
+        map=map,
+        empty=empty,
+        pattern=pattern,
+        transcripts=transcripts,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
     )
     with reporter(progress) as report:
         whole = _with_audio_decoded(read_corpus(as_path(data, "data"), settings), report)

@@ -11,10 +11,12 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.features import computed
 from dsn_speech.core.records import Prediction, Segment, Source
 from dsn_speech.core.runtime import CPU, Runtime, choose_runtime
+from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.formats.audio import Waveform
 from dsn_speech.frontends.front_end import Recording
 from dsn_speech.model.batching import analysed_in_batches
 from dsn_speech.model.model import Model
+from dsn_speech.tasks.phones.aligning.known_phones import align_known_phones, phones_as_words
 from dsn_speech.tasks.phones.english import ipa_labels
 from dsn_speech.tasks.registry import TASKS, load_model
 from dsn_speech.tasks.task import PredictOptions
@@ -22,9 +24,11 @@ from dsn_speech.workflows.options import (
     Place,
     as_path,
     channel_index,
+    corpus_settings,
     model_place,
     with_keywords_checked,
 )
+from dsn_speech.workflows.transcripts import TranscriptReader
 
 Audio = str | os.PathLike[str] | np.ndarray
 
@@ -169,8 +173,36 @@ class Classifier:
                 "label file to dsn_speech.align."
             )
         given: list[Any] = phones.split() if isinstance(phones, str) else list(phones)
-        recording = self._analyse(_as_source(audio, rate, channel))
-        return self._task.align(self._model, recording, given, self._runtime, pauses=pauses)
+        aligner = self._task.aligner(self._model, phones_as_words(given), self._runtime)
+        source = _as_source(audio, rate, channel)
+        return align_known_phones(
+            replace(aligner, pauses=pauses), source, self._analyse(source), given
+        )
+
+    @with_keywords_checked
+    def align_text(
+        self,
+        audio: Audio,
+        text: str,
+        rate: int | None = None,
+        *,
+        transcripts: str = "auto",
+        dictionary: Place | None = None,
+        threshold: float | None = None,
+        channel: int | None = None,
+    ) -> Prediction:
+        """Time a transcript's words and phones. The other arguments are those of `align`."""
+        if not isinstance(text, str):
+            raise DsnError("the text comes before the rate. Call align_text(audio, text, rate).")
+        settings = corpus_settings(transcripts=transcripts, dictionary=dictionary)
+        reader = self.transcript_reader(settings, threshold)
+        source = _as_source(audio, rate, channel)
+        return reader.align(source, self._analyse(source), text)
+
+    def transcript_reader(
+        self, settings: CorpusSettings, threshold: float | None
+    ) -> TranscriptReader:
+        return TranscriptReader(self._model, self._runtime, settings, threshold)
 
     def _analyse(self, audio: Source | Waveform) -> Recording:
         recording = self._front_end.analyse(audio)

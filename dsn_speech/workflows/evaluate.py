@@ -22,6 +22,8 @@ def evaluate(
     map: Place | None = None,
     empty: str = "auto",
     pattern: str = "",
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
     channel: int | None = None,
     encoding: str = "",
     device: str = "auto",
@@ -34,7 +36,8 @@ def evaluate(
         model: A classifier, a model file or a run folder. By default, the ready English model.
         split: "train", "dev", "test" or "all". By default the test set, or else all, less what
             the model was trained on.
-        tier, map, empty, pattern, channel, encoding: As for `check`. By default, as in training.
+        tier, map, empty, pattern, transcripts, dictionary, channel, encoding: As for `check`.
+            By default, as in training.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         progress: Whether to report on standard error.
     """
@@ -43,7 +46,14 @@ def evaluate(
     if split and split not in splits:
         raise DsnError(f"unknown `split` {split!r}. {suggest(str(split), splits)}")
     settings = corpus_settings(
-        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+        tier=tier,
+        map=map,
+        empty=empty,
+        pattern=pattern,
+        transcripts=transcripts,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
     )
     runtime = choose_runtime(device)
     with reporter(progress) as report:

@@ -73,6 +73,8 @@ def corpus_settings(
     channel: int | None = None,
     encoding: str = "",
     background: Place | None = None,
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
 ) -> CorpusSettings:
     index = channel_index(channel)
     values = {
@@ -83,6 +85,8 @@ def corpus_settings(
         "channel": 0 if index is None else index + 1,
         "encoding": encoding or "",
         "background": str(as_path(background, "background")) if background else "",
+        "transcripts": transcripts,
+        "dictionary": str(as_path(dictionary, "dictionary")) if dictionary else "",
     }
     try:
         return TypeAdapter(CorpusSettings).validate_python(values)

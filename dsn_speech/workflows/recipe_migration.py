@@ -8,6 +8,9 @@ _KEYS_OF_FORMAT_1 = """
     lower_context lower_stride start start_scale rbm_epochs rbm_rate epochs batch_size learning_rate
     weight_decay input_noise lower_noise dropout ridge iterations optimiser precision
 """
+_CORPUS_KEYS_OF_FORMAT_1 = (
+    "layout tier map empty pattern background words test_speakers train_share"
+)
 # What it did, in terms of the keys that it lacked.
 _IMPLIED_BY_FORMAT_1 = {
     "update": "adamw",
@@ -26,3 +29,6 @@ def migrate_recipe(values: dict[str, Any]) -> None:
     for table in (values.get("model"), *(presets.values() if isinstance(presets, dict) else ())):
         if isinstance(table, dict) and table.keys() >= set(_KEYS_OF_FORMAT_1.split()):
             table.update(_IMPLIED_BY_FORMAT_1 | table)
+    corpus = values.get("corpus")
+    if isinstance(corpus, dict) and corpus.keys() >= set(_CORPUS_KEYS_OF_FORMAT_1.split()):
+        corpus.setdefault("transcripts", "none")

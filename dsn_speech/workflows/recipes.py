@@ -30,7 +30,7 @@ _LISTS = {"width", "layers", "epochs", "context", "lower_context", "spacing", "r
 _LISTS |= {"words", "test_speakers", "encoder_layers"}
 _CHOICES = {"task", "layout", "empty", "kind", "normalise", "state_labels", "preset", "hidden"}
 _CHOICES |= {"readout", "fit", "scaling", "lower", "passes", "start", "optimiser", "precision"}
-_CHOICES |= {"update", "encoder_precision"}
+_CHOICES |= {"update", "encoder_precision", "transcripts"}
 
 
 # Values by dotted key, as in {"model.width": 256}, or in tables, as in {"model": {"width": 256}}.
@@ -163,7 +163,8 @@ def _overridden(values: dict[str, Any], changes: Mapping[Keys, Any]) -> dict[str
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     """Make paths absolute, so that the copy of the recipe in a run folder still finds them."""
     corpus = values.get("corpus")
-    for table, key in ((corpus, "map"), (corpus, "background"), (values, "base")):
+    places = [(corpus, "map"), (corpus, "background"), (corpus, "dictionary"), (values, "base")]
+    for table, key in places:
         if (
             isinstance(table, dict)
             and isinstance(table.get(key), str)

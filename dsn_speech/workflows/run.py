@@ -33,6 +33,7 @@ from dsn_speech.workflows.recipes import (
 from dsn_speech.workflows.refit import fit_again, with_network
 from dsn_speech.workflows.report.page import report_details, run_report
 from dsn_speech.workflows.results import RunRecord, RunResult
+from dsn_speech.workflows.saved_alignments import save_alignments
 from dsn_speech.workflows.unfinished import load_growth, save_growth, share_growth
 
 
@@ -47,6 +48,8 @@ def run(
     map: Place | None = None,
     empty: str = "auto",
     pattern: str = "",
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
     channel: int | None = None,
     encoding: str = "",
     device: str = "auto",
@@ -62,13 +65,20 @@ def run(
         data: The corpus's folder, or a CSV manifest. "demo" has its own.
         out: The folder to write. By default, a new one in runs/.
         overrides: Other values for recipe keys, such as {"model.width": 256}.
-        tier, map, empty, pattern, channel, encoding: As for `check`.
+        tier, map, empty, pattern, transcripts, dictionary, channel, encoding: As for `check`.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         overwrite: Replace the results that are in `out`.
         progress: Whether to report on standard error.
     """
     options = corpus_settings(
-        tier=tier, map=map, empty=empty, pattern=pattern, channel=channel, encoding=encoding
+        tier=tier,
+        map=map,
+        empty=empty,
+        pattern=pattern,
+        transcripts=transcripts,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
     )
     chosen = with_corpus_options(load_recipe(recipe, overrides), options)
     return run_recipe(chosen, data_folder(chosen, data), out, device, progress, overwrite=overwrite)
@@ -130,6 +140,9 @@ def _lead(experiment: Experiment, data: Path, out: Path | None, *, overwrite: bo
         recipe = recipe_as_toml(experiment.recipe)
         page = run_report(record, report_details(test), recipe)
         save_model(model, folder / run_folder.MODEL)
+        save_alignments(
+            experiment.training.alignments(), folder / run_folder.ALIGNMENTS, experiment.progress
+        )
         write_text(folder / run_folder.RECIPE, recipe)
         write_text(folder / run_folder.REPORT, page)
         write_json(folder / run_folder.RESULTS, record.as_dict())

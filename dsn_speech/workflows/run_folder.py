@@ -11,6 +11,7 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import real_path, require_folder, require_new, sweep
 from dsn_speech.model.container import read_packed
 
+ALIGNMENTS = "alignments"
 MODEL = "model.safetensors"
 RECIPE = "recipe.toml"
 REPORT = "report.html"

@@ -27,6 +27,8 @@ def train(
     map: Place | None = None,
     empty: str = "auto",
     pattern: str = "",
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
     channel: int | None = None,
     encoding: str = "",
     encoder: Place = "auto",
@@ -42,7 +44,7 @@ def train(
     Args:
         data: A corpus's folder, or a CSV manifest.
         out: The folder to write. By default, a new one in runs/.
-        tier, map, empty, pattern, channel, encoding: As for `check`.
+        tier, map, empty, pattern, transcripts, dictionary, channel, encoding: As for `check`.
         encoder: A pretrained encoder as the front end: a name on Hugging Face, a folder, or "none"
             for MFCCs. "auto" takes openai/whisper-base, and downloads it once, unless `base` or
             a features key in `overrides` fixes the front end.
@@ -59,6 +61,8 @@ def train(
         map=map,
         empty=empty,
         pattern=pattern,
+        transcripts=transcripts,
+        dictionary=dictionary,
         channel=channel,
         encoding=encoding,
         background=background,

@@ -1,4 +1,4 @@
-"""Kaldi data directories, with their timed labels in a CTM."""
+"""Kaldi data directories, with timed labels in a CTM or transcripts in `text`."""
 
 import re
 from bisect import bisect_left
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.core.records import Segment, Source, Utterance
+from dsn_speech.core.records import Segment, Source, Transcript, Utterance
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
@@ -24,13 +24,13 @@ from dsn_speech.formats.ours import is_ours
 # As Kaldi's extract-segments allows.
 _OVERSHOOT_SECONDS = 0.5
 _POSITION = re.compile(r"(?<=.)_[BIES]$")
-_TABLES = ("wav.scp", "segments", "utt2spk", "reco2file_and_channel", "phones.txt")
+_TABLES = ("wav.scp", "text", "segments", "utt2spk", "reco2file_and_channel", "phones.txt")
 
 Labels = dict[str, list[Segment]]
 
 
-def read_kaldi(files: CorpusFiles) -> Corpus | None:
-    """A data directory's split is the first that its path names."""
+def read_kaldi(files: CorpusFiles, *, timed: bool = True) -> Corpus | None:
+    """A data directory's split is the first that its path names. Only if `timed` is a CTM read."""
     folders = _data_directories(files.others)
     if not folders or not files.may_be_timed or files.settings.layout not in ("auto", "kaldi"):
         return None
@@ -46,13 +46,14 @@ def read_kaldi(files: CorpusFiles) -> Corpus | None:
     tables = set()
     for folder, name in names.items():
         with log.checking():
-            ctm = _ctm_in(folder)
-            tables |= {ctm, *(folder / table for table in _TABLES)}
-            utterances += _read_directory(ctm, splits.get(name, ""), files, log)
+            texts = _transcripts(folder / "text", files)
+            ctm = _ctm_in(folder, has_texts=bool(texts)) if timed else None
+            tables |= {ctm or folder, *(folder / table for table in _TABLES)}
+            utterances += _read_directory(folder, ctm, texts, splits.get(name, ""), files, log)
     files.count_unlisted(utterances, log)
     corpus = TimedCorpus(
         files.root,
-        "a Kaldi data directory with a CTM",
+        f"a Kaldi data directory with {'a CTM' if any(u.segments for u in utterances) else 'text'}",
         tuple(utterances),
         log.findings(),
         files.medium,
@@ -67,8 +68,21 @@ def _data_directories(files: Sequence[Path]) -> list[Path]:
     return [folder for folder in folders if not set(folder.parents) & set(folders)]
 
 
-def _read_directory(ctm: Path, split: str, files: CorpusFiles, log: Log) -> list[Utterance]:
-    folder = ctm.parent
+def _transcripts(table: Path, files: CorpusFiles) -> dict[str, Transcript]:
+    if not files.may_be_transcribed or not table.is_file():
+        return {}
+    rows = kaldi.read_table(table, files.settings.encoding, empty=True)
+    return {name: Transcript(text, table, line) for name, (line, text) in rows.items() if text}
+
+
+def _read_directory(
+    folder: Path,
+    ctm: Path | None,
+    texts: Mapping[str, Transcript],
+    split: str,
+    files: CorpusFiles,
+    log: Log,
+) -> list[Utterance]:
     table = folder / "segments"
     encoding = files.settings.encoding
     sources = kaldi.read_wav_scp(folder / "wav.scp", encoding)
@@ -80,7 +94,11 @@ def _read_directory(ctm: Path, split: str, files: CorpusFiles, log: Log) -> list
         rows = kaldi.read_table(folder / "utt2spk", encoding)
         # An utterance that is its own speaker is Kaldi's way to say "unknown".
         speakers = {name: speaker for name, (_, speaker) in rows.items() if speaker != name}
-    labels, sides = _read_labels(ctm, encoding, log)
+    recordings = {}
+    if (folder / "reco2file_and_channel").exists():
+        recordings = kaldi.read_reco2file(folder / "reco2file_and_channel", encoding)
+    sides = {name: side for (_, side), name in recordings.items()}
+    labels = _read_labels(ctm, recordings, encoding, log) if ctm else {}
     for name in sorted(labels.keys() - spans.keys() - sources.keys()):
         log.count("CTM ids without a recording were skipped", name)
     utterances = []
@@ -97,31 +115,34 @@ def _read_directory(ctm: Path, split: str, files: CorpusFiles, log: Log) -> list
             own = labels.get(name, [])
             if table.exists() and not _counts_from_utterance(name, span, own):
                 own = _within(labels.get(span.recording, []), span.start, span.start + length)
-            segments = checked(own, length, ctm, log)
+            segments = checked(own, length, ctm or folder, log)
             path = (folder.relative_to(files.root) / name).as_posix()
             speaker = speakers.get(name, "")
-            utterances.append(Utterance(path, source, 0.0, length, segments, speaker, split))
+            text = None if segments else texts.get(name)
+            utterances.append(Utterance(path, source, 0.0, length, segments, speaker, split, text))
     return utterances
 
 
-def _ctm_in(folder: Path) -> Path:
+def _ctm_in(folder: Path, *, has_texts: bool) -> Path | None:
     named = (p for p in folder.iterdir() if p.name.lower().rpartition(".")[2] == "ctm")
     found = sorted(path for path in named if not is_ours(path))
     found = [path for path in found if "phon" in path.name.lower()] or found
+    if not found and has_texts:
+        return None
     if len(found) != 1:
         raise DsnError(
             f"holds {len(found)} CTM files, besides any of dsn-speech's own predictions. "
-            "Timed labels need exactly one, or one named phones.ctm.",
+            "Timed labels need exactly one, or one named phones.ctm. Transcripts go in a file "
+            "named text.",
             folder,
         )
     return found[0]
 
 
-def _read_labels(ctm: Path, encoding: str, log: Log) -> tuple[Labels, dict[str, str]]:
-    """Labels by utterance or recording id, and each recording's side of its file, A or B."""
-    recordings = {}
-    if (table := ctm.with_name("reco2file_and_channel")).exists():
-        recordings = kaldi.read_reco2file(table, encoding)
+def _read_labels(
+    ctm: Path, recordings: Mapping[tuple[str, str], str], encoding: str, log: Log
+) -> Labels:
+    """By utterance or recording id. `recordings` has the ids of the CTM's files and channels."""
     labels: Labels = {}
     for (file, channel), segments in kaldi.read_ctm(ctm, encoding).items():
         name = recordings.get((file, channel), file)
@@ -134,8 +155,7 @@ def _read_labels(ctm: Path, encoding: str, log: Log) -> tuple[Labels, dict[str, 
             )
         labels[name] = segments
     names = _phone_names({s.label for own in labels.values() for s in own}, ctm, encoding, log)
-    labels = {name: [replace(s, label=names[s.label]) for s in own] for name, own in labels.items()}
-    return labels, {name: side for (_, side), name in recordings.items()}
+    return {name: [replace(s, label=names[s.label]) for s in own] for name, own in labels.items()}
 
 
 def _phone_names(labels: Collection[str], ctm: Path, encoding: str, log: Log) -> Mapping[str, str]:

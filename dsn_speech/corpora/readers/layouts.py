@@ -17,7 +17,8 @@ Reader = Callable[[CorpusFiles], Corpus | None]
 
 LAYOUTS_IN_WORDS = """These layouts are read:
   phones: [train|dev|test/]SPEAKER/x.wav with x.phn, x.TextGrid, x.eaf, x.lab or a timed x.txt
-          TIMIT; a Kaldi data directory (wav.scp and a CTM)
+          the same with a transcript: plain text in x.txt or x.lab, or a tier of utterances
+          TIMIT; LibriSpeech; Common Voice; a Kaldi data directory (wav.scp, and a CTM or text)
           your own features: x.npy in place of x.wav, with the recipe key features.kind=npy
   clips:  CLASS/x.wav; a CSV manifest with path and label columns
           labels in the file names, with `pattern='{label}_{speaker}_*'`"""
@@ -41,8 +42,8 @@ def _refuse_unread_annotations(files: CorpusFiles) -> None:
         return
     if path := unread_annotation(files.recordings, files.others):
         raise NoLabelsError(
-            "is a transcript, or labels that do not lie beside their recording under its name, "
-            "or a format that is not read. So the folders may be speakers, and are not taken for "
+            "is a transcript or labels that do not lie beside their recording under its name, "
+            "or are not read. So the folders may be speakers, and are not taken for "
             f"classes; if they are classes, say so with `pattern='*'`. {LAYOUTS_IN_WORDS}",
             path,
         )

@@ -11,8 +11,9 @@ from dsn_speech.core.records import Segment, Utterance
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.readers.files import CorpusFiles
-from dsn_speech.corpora.readers.labelled import distinct_pairs, labelled_utterances
-from dsn_speech.corpora.recordings import bare
+from dsn_speech.corpora.readers.labelled import speakers_and_splits
+from dsn_speech.corpora.readers.timed_labels import TimedLabels
+from dsn_speech.corpora.recordings import bare, distinct
 from dsn_speech.corpora.timed import TimedCorpus
 
 DEV_SPEAKERS = frozenset(
@@ -46,8 +47,19 @@ def read_timit(files: CorpusFiles) -> Corpus | None:
     if layout == "auto" and not _is_timit(files.label_files):
         return None
     log = Log()
-    pairs = distinct_pairs(files, log)
-    found = list(labelled_utterances(_select(pairs, files.root, log), files, "", log))
+    pairs = {}
+    for path in distinct(files.recordings, log):
+        if path in files.label_files:
+            pairs[path] = files.label_files[path]
+        else:
+            log.count("recordings without a label file were skipped", str(path))
+    chosen = _select(pairs, files.root, log)
+    labels = TimedLabels(chosen, files, "", log)
+    found = []
+    for path, (speaker, split) in speakers_and_splits(chosen, files, log).items():
+        with log.checking():
+            found += labels.utterances_of(path, speaker, split)
+    labels.conclude()
     # A few strange labels are mistakes. If most sentences have some, they are meant.
     strange = sum(any(s.label.lower() not in TIMIT for s in u.segments) for u in found)
     is_relabelled = 2 * strange > len(found)
@@ -61,8 +73,7 @@ def read_timit(files: CorpusFiles) -> Corpus | None:
         tuple(sorted(map(_with_timit_names, utterances), key=lambda u: u.id)),
         log.findings(),
         files.medium,
-        frozenset(pairs.values()),
-        label_files=pairs,
+        frozenset({*pairs.values(), *labels.files_read}),
     )
     if is_relabelled:
         return _with_sets(corpus).noted("Its labels are not TIMIT's 61 phones, so none are folded.")

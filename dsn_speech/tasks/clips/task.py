@@ -21,7 +21,7 @@ from dsn_speech.tasks.clips.recognition import recognise_clip
 from dsn_speech.tasks.clips.scores import score_clips
 from dsn_speech.tasks.clips.suggestions import needs_every_clip, on_encoder, on_spectra
 from dsn_speech.tasks.clips.training import ClipTraining
-from dsn_speech.tasks.dataset import front_end_for, prepared_corpus
+from dsn_speech.tasks.dataset import front_end_for, prepared_corpus, requested_corpus
 from dsn_speech.tasks.scored_set import choose_scored_set
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.sizing import labelled_minutes, suitable_rate
@@ -41,7 +41,9 @@ class ClipTask(Task[ClipDecoder]):
     def set_up(self, request: TrainingRequest) -> ClipTraining:
         front_end = front_end_for(request.recipe, request.base, request.progress)
         front_end.medium.require_audio("finding the speech in clips")
-        corpus = prepared_corpus(request, front_end, CLIP_LAYOUTS)
+        corpus = prepared_corpus(
+            request, front_end, requested_corpus(request, front_end, CLIP_LAYOUTS)
+        )
         return ClipTraining(request, corpus, front_end)
 
     def evaluate(

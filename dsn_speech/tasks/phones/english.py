@@ -4,8 +4,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.phone_sets import CMU, CMU_TO_IPA, cmu_phone, english_phones, is_sampa, to_cmu
+from dsn_speech.core.phone_sets import (
+    CMU,
+    CMU_TO_IPA,
+    cmu_phone,
+    english_phones,
+    is_sampa,
+    is_silence,
+    silence_of,
+    to_cmu,
+)
 from dsn_speech.corpora.corpus import Corpus
+
+_MOST_OF_CMU = 36
 
 
 def ipa_labels(labels: Sequence[str]) -> tuple[str, ...]:
@@ -20,12 +31,33 @@ def numbers_of_spellings(given: Collection[str], labels: Sequence[str]) -> dict[
     """The place in a model's `labels` of each `given` label that it has, in any usual spelling."""
     numbers = {label: number for number, label in enumerate(labels)}
     is_english = CMU.issuperset(numbers) or numbers.keys() <= set(CMU_TO_IPA.values())
+    # A model of TIMIT's phones, or of ARPAbet in capitals, still has most of a dictionary's.
+    is_arpabet = len(CMU & {label.lower() for label in labels}) >= _MOST_OF_CMU
     known = {}
     for label, phone in english_phones(given).items():
-        spellings = [label, phone, CMU_TO_IPA.get(phone)] if is_english else [label]
+        spellings = [label]
+        if is_english or is_arpabet:
+            spellings += [phone, phone.upper(), CMU_TO_IPA.get(phone, phone)]
+        if is_silence(label):
+            spellings.append(silence_of(labels) or label)
         if own := next((name for name in spellings if name in numbers), None):
             known[label] = numbers[own]
     return known
+
+
+def with_silence_of(corpus: Corpus, labels: Sequence[str]) -> Corpus:
+    """A model that learnt from transcripts calls a pause sil, whatever the labels call it."""
+    others = {label for label in corpus.label_counts() if is_silence(label)} - set(labels)
+    if len(others) != 1 or "sil" not in labels or set(labels) == CMU:
+        return corpus
+    renamed = (
+        replace(
+            u,
+            segments=tuple(replace(s, label="sil") if s.label in others else s for s in u.segments),
+        )
+        for u in corpus.utterances
+    )
+    return corpus.holding(renamed).noted(f"{others.copy().pop()!r} is scored as the model's 'sil'.")
 
 
 def in_cmu_phones(corpus: Corpus) -> Corpus:

@@ -1,17 +1,15 @@
 """One utterance's labels, and a model's errors against them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.core.phone_sets import is_silence, silence_of
+from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.records import UNLABELLED, Segment
-from dsn_speech.decoding.forced import align_phones, realign_states
 from dsn_speech.decoding.phones import path_posteriors, segment_evidence
+from dsn_speech.decoding.states import realign_states
 from dsn_speech.decoding.viterbi import StatePath
 from dsn_speech.frontends.feature_set import Example
 from dsn_speech.model.model import Model
@@ -33,6 +31,7 @@ class Reference:
     """One utterance's labels, as a model is scored against them.
 
     Labels that the model never saw get numbers past its own, so they always count as errors.
+    A transcript does not say where the pauses are, so against one they are not scored.
     """
 
     def __init__(self, example: Example, frames: int, hop: float, model: Model[Any]):
@@ -45,6 +44,8 @@ class Reference:
         labels = [*model.labels, *self.unseen]
         self.numbers = {label: number for number, label in enumerate(labels)}
         self.classes = [model.fold.get(label, label) for label in labels]
+        if self.utterance.transcript:
+            self.classes = ["" if is_silence(name) else name for name in self.classes]
         self.targets = frame_targets(
             self.segments, self.numbers, model.states, hop=hop, first=self.first, count=frames
         )
@@ -116,32 +117,3 @@ class Reference:
             ),
             "segment_error": Count(wrong, len(self.tokens)),
         }
-
-    def boundary_offsets(self, likelihoods: np.ndarray) -> list[float]:
-        """Aligned minus reference times, when the phones are known but the pauses are not."""
-        silence = silence_of(self.model.labels)
-        pause = self.numbers[silence] if silence else None
-        offsets = []
-        parts = groupby(self.segments, lambda s: s.label in self.unseen)
-        for run in (run for unseen, part in parts if not unseen for run in unbroken(list(part))):
-            spoken = [s for s in run if not is_silence(s.label)]
-            start, stop = frame_span(
-                replace(run[0], end=run[-1].end), self.hop, self.first, len(likelihoods)
-            )
-            if not 0 < len(spoken) <= stop - start:
-                continue
-            timed = align_phones(
-                likelihoods[start:stop],
-                [self.numbers[s.label] for s in spoken],
-                self.model.states,
-                pause,
-            )
-            following = [*(s.start for s in spoken[1:]), run[-1].end]
-            for s, after, (a, b, _) in zip(
-                spoken, following, (t for t in timed if t.phone != pause), strict=True
-            ):
-                if s is not run[0]:
-                    offsets.append(self.seconds(start + a) - s.start)
-                if s.end < after:
-                    offsets.append(self.seconds(start + b) - s.end)
-        return offsets

@@ -1,5 +1,7 @@
 """The four phone metrics, calibration and boundary accuracy. docs/timit.md defines them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dsn_speech.core.records import Prediction, Segment
@@ -10,6 +12,8 @@ from dsn_speech.frontends.feature_set import FeatureSet
 from dsn_speech.model.model import Model
 from dsn_speech.networks.inference import batched_scores, frame_scores
 from dsn_speech.networks.probes import EveryDepth
+from dsn_speech.tasks.phones.aligning.boundaries import BoundaryScorer
+from dsn_speech.tasks.phones.aligning.refining import refiner_of
 from dsn_speech.tasks.phones.reference import Reference
 from dsn_speech.tasks.scoring import Count, Scored, Scores, edit_pairs
 
@@ -23,7 +27,9 @@ def score_phones(
     boundaries: bool = False,
 ) -> Scores:
     """With `boundaries`, each utterance's phones are also aligned, and their times scored."""
-    result = Scores("phone_error_rate", about_set | _rules(model))
+    untimed = [bool(example.utterance.transcript) for example in features.examples]
+    result = Scores("phone_error_rate", about_set | _rules(model, untimed))
+    scorer = BoundaryScorer(model, refiner_of(model)) if boundaries else None
     recordings = features.by_example()
     aligning = frame_scores(model.aligner, recordings, runtime) if model.aligner else None
     examples = iter(features.examples)
@@ -32,10 +38,9 @@ def score_phones(
             reference = Reference(next(examples), len(scores), features.hop, model)
             if aligning:
                 reference.realign(next(aligning))
-            _add(result, reference, scores, path, model.decoder)
-            if boundaries:
-                likelihoods = model.decoder.likelihoods(scores)
-                result.boundary_offsets += reference.boundary_offsets(likelihoods)
+            _add(result, reference, scores, path, model.decoder, by_frame=not all(untimed))
+            if scorer and not reference.utterance.transcript:
+                result.boundary_offsets += scorer.offsets(reference, scores)
     return result
 
 
@@ -57,13 +62,22 @@ def phone_error_rates(
 
 
 def _add(
-    result: Scores, reference: Reference, scores: np.ndarray, path: StatePath, decoder: PhoneDecoder
+    result: Scores,
+    reference: Reference,
+    scores: np.ndarray,
+    path: StatePath,
+    decoder: PhoneDecoder,
+    *,
+    by_frame: bool,
 ) -> None:
+    """Only times that the corpus gave can be scored `by_frame`."""
     utterance = reference.utterance
     decoded = reference.decoded(path)
     hypothesis = tuple(name for _, _, name in decoded)
     pairs = edit_pairs(reference.tokens, hypothesis)
-    counts = reference.frame_counts(scores)
+    counts = reference.frame_counts(scores) if by_frame else {}
+    if utterance.transcript:
+        counts = dict.fromkeys(counts, Count(0, 0))
     counts["phone_error_rate"] = Count(sum(a != b for a, b in pairs), len(reference.tokens))
     evidence, right = reference.judged(scores, path)
     result.utterances.append(Scored(utterance.id, utterance.speaker, counts, hypothesis))
@@ -77,13 +91,17 @@ def _add(
         result.example = utterance, Prediction(utterance.id, utterance.end, segments)
 
 
-def _rules(model: Model[PhoneDecoder]) -> dict[str, str]:
+def _rules(model: Model[PhoneDecoder], untimed: Sequence[bool]) -> dict[str, str]:
     classes = len({model.fold.get(label, label) for label in model.labels} - {""})
     folded = f"{len(model.labels)} phones scored as " if model.fold else ""
     whose_rule = " (Kaldi's rule)" if model.fold else ""
     parts = "thirds" if model.states == 3 else f"{model.states} equal parts"
-    return {
+    rules = {
         "phone_set": f"{folded}{classes} classes",
         "silence_rule": f"silence is an ordinary token{whose_rule}",
-        "state_labels": "re-aligned" if model.aligner else parts,
     }
+    if all(untimed):
+        return rules | {"silence_rule": "scored against transcripts, without pauses"}
+    if any(untimed):
+        rules["silence_rule"] += f", except in {sum(untimed)} utterances scored against transcripts"
+    return rules | {"state_labels": "re-aligned" if model.aligner else parts}

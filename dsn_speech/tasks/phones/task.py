@@ -1,17 +1,19 @@
 """The phone task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Annotated, Any
 
 from dsn_speech.core.constraints import Between
 from dsn_speech.core.errors import DsnError, require
-from dsn_speech.core.phone_sets import CMU
-from dsn_speech.core.records import Prediction, Segment
+from dsn_speech.core.phone_sets import CMU, silence_of
+from dsn_speech.core.records import SPLITS, Prediction, Word
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import FeatureSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.readers.layouts import TIMED_LAYOUTS
+from dsn_speech.corpora.splits import with_chosen_test_set
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
 from dsn_speech.frontends.front_end import Recording
 from dsn_speech.frontends.kinds import is_pretrained
@@ -19,9 +21,14 @@ from dsn_speech.model.container import Packed
 from dsn_speech.model.file import read_model, validated
 from dsn_speech.model.model import Model
 from dsn_speech.networks.packing import Arrays
-from dsn_speech.tasks.dataset import Dataset, front_end_for, prepared_corpus
-from dsn_speech.tasks.phones.alignment import align_recording
-from dsn_speech.tasks.phones.english import in_cmu_phones
+from dsn_speech.tasks.dataset import Dataset, front_end_for, prepared_corpus, requested_corpus
+from dsn_speech.tasks.phones.aligning.aligner import Aligner
+from dsn_speech.tasks.phones.aligning.bootstrap import time_transcripts
+from dsn_speech.tasks.phones.aligning.refining import Refiner
+from dsn_speech.tasks.phones.aligning.spelling import Spelling
+from dsn_speech.tasks.phones.aligning.timing import aligned_files, timed_corpus
+from dsn_speech.tasks.phones.aligning.transcripts import Aligned
+from dsn_speech.tasks.phones.english import in_cmu_phones, with_silence_of
 from dsn_speech.tasks.phones.recognition import recognise_phones
 from dsn_speech.tasks.phones.scores import score_phones
 from dsn_speech.tasks.phones.suggestions import FEW_MINUTES, on_encoder, on_spectra
@@ -32,6 +39,7 @@ from dsn_speech.tasks.sizing import labelled_minutes, suitable_rate
 from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, TrainingRequest
 
 _DECODER_ARRAYS = ("log_priors", "log_bigram", "calibration")
+_REFINER = "decoder.refiner."
 
 _Weight = Annotated[float, Between(-1e4, 1e4)]
 
@@ -47,7 +55,11 @@ class PhoneTask(Task[PhoneDecoder]):
     def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
         minutes = labelled_minutes(corpus)
         if is_pretrained(asked.features):
-            return {"base": base or "", **on_encoder(minutes, asked.features)}
+            return {
+                "base": base or "",
+                "labels": {"fit_refiner": True},
+                **on_encoder(minutes, asked.features),
+            }
         rate = suitable_rate(corpus)
         is_small = minutes < FEW_MINUTES
         if base is None and is_small and rate == 16000 and asked.features == FeatureSettings():
@@ -55,21 +67,36 @@ class PhoneTask(Task[PhoneDecoder]):
             # Not if it was trained on these very recordings, which would flatter the score.
             if not english.trained_on.overlaps(corpus.utterances, corpus.medium):
                 base = "english"
-        return {"base": base or "", **on_spectra(minutes, rate)}
+        return {"base": base or "", "labels": {"fit_refiner": True}, **on_spectra(minutes, rate)}
 
     def set_up(self, request: TrainingRequest) -> PhoneTraining:
         front_end = front_end_for(request.recipe, request.base, request.progress)
         augment = request.recipe.augment
         if augment.copies or augment.pauses or augment.repeats:
             front_end.medium.require_audio("augmentation")
-        corpus = prepared_corpus(request, front_end, TIMED_LAYOUTS)
-        dataset = Dataset.load(request, corpus, front_end)
-        return PhoneTraining(dataset, request.recipe.labels, request.progress)
+        corpus = requested_corpus(request, front_end, TIMED_LAYOUTS)
+        aligned: Sequence[Sequence[Aligned]] = ()
+        if any(u.transcript for u in corpus.utterances):
+            corpus = with_chosen_test_set(corpus, request.recipe.corpus)
+            english = read_model("english", self.unpack_decoder)
+            corpus, aligned = time_transcripts(corpus, english, request.runtime, request.progress)
+        dataset = Dataset.load(request, prepared_corpus(request, front_end, corpus), front_end)
+        return PhoneTraining(dataset, request.recipe.labels, request.progress, aligned)
 
     def evaluate(
         self, model: Model[PhoneDecoder], request: EvaluationRequest
     ) -> tuple[Scores, list[str]]:
-        chosen = choose_scored_set(model, request, TIMED_LAYOUTS)
+        def with_times(corpus: Corpus) -> Corpus:
+            if not (untimed := [u for u in corpus.utterances if u.transcript]):
+                return corpus
+            aligner = self.aligner(
+                model, (word for u in untimed for word in u.words), request.runtime
+            )
+            aligned = chain.from_iterable(aligned_files(aligner, untimed, request.progress))
+            return timed_corpus(corpus, aligned, silence_of(model.labels) or "", (*SPLITS, ""))
+
+        chosen = choose_scored_set(model, request, TIMED_LAYOUTS, with_times)
+        chosen = ScoredSet(with_silence_of(chosen.corpus, model.labels), chosen.name)
         if set(model.labels) == CMU:
             chosen = ScoredSet(in_cmu_phones(chosen.corpus), chosen.name)
         features = chosen.features(model, request)
@@ -96,20 +123,15 @@ class PhoneTask(Task[PhoneDecoder]):
     ) -> list[Prediction]:
         return recognise_phones(model, recordings, runtime)
 
-    def align(
-        self,
-        model: Model[PhoneDecoder],
-        recording: Recording,
-        phones: Sequence[str] | Sequence[Segment],
-        runtime: Runtime,
-        *,
-        pauses: bool,
-    ) -> Prediction:
-        return align_recording(model, recording, phones, runtime, pauses=pauses)
+    def aligner(
+        self, model: Model[PhoneDecoder], words: Iterable[Word], runtime: Runtime
+    ) -> Aligner:
+        return Aligner(model, Spelling(model.labels, words), runtime)
 
     def pack_decoder(self, decoder: PhoneDecoder) -> Packed:
         about = asdict(decoder)
         arrays = {f"decoder.{name}": about.pop(name) for name in _DECODER_ARRAYS}
+        arrays |= {_REFINER + name: array for name, array in about.pop("refiner").items()}
         return Packed(arrays, about)
 
     def unpack_decoder(self, model: Model[None], about: Any, arrays: Arrays) -> PhoneDecoder:
@@ -117,6 +139,8 @@ class PhoneTask(Task[PhoneDecoder]):
         require(priors.shape == (model.network.n_outputs,), "priors do not fit")
         require(bigram.shape == (len(model.labels), len(model.labels)), "bigram does not fit")
         require(calibration.shape == UNCALIBRATED.shape, "calibration does not fit")
-        return PhoneDecoder(
-            priors, bigram, calibration, **asdict(validated(_DecoderWeights, about))
-        )
+        refiner = {k.removeprefix(_REFINER): v for k, v in arrays.items() if k.startswith(_REFINER)}
+        if refiner:
+            Refiner.unpack(refiner, model.labels)
+        weights = asdict(validated(_DecoderWeights, about))
+        return PhoneDecoder(priors, bigram, calibration, **weights, refiner=refiner)

@@ -1,6 +1,7 @@
 """Training for phones: state targets, then priors, a bigram and calibration."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,15 +13,17 @@ from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import UNLABELLED, Segment
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import LabelSettings
-from dsn_speech.decoding.forced import realign_states
 from dsn_speech.decoding.logistic import fit_logistic
 from dsn_speech.decoding.phones import UNCALIBRATED, PhoneDecoder
+from dsn_speech.decoding.states import realign_states
 from dsn_speech.frontends.feature_set import Example, FeatureSet
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.inference import batched_scores, frame_scores
 from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.dataset import Dataset
+from dsn_speech.tasks.phones.aligning.own_refiner import own_refiner
+from dsn_speech.tasks.phones.aligning.transcripts import Aligned
 from dsn_speech.tasks.phones.reference import Reference, unbroken
 from dsn_speech.tasks.phones.scores import phone_error_rates, score_phones
 from dsn_speech.tasks.scoring import Scores
@@ -42,11 +45,20 @@ _TUNING_FRAMES = 150_000
 _TUNING_SCORES = 30_000_000
 _LONGER_THAN_ANY_PADDING = 10.0
 _PAUSE_EDGE_SECONDS = 0.1
+_OWN_REFINER = "The labels are precise, so a boundary refiner was fitted to them."
 
 
 class PhoneTraining(Training[PhoneDecoder]):
-    def __init__(self, dataset: Dataset, settings: LabelSettings, progress: Progress):
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: LabelSettings,
+        progress: Progress,
+        aligned: Sequence[Sequence[Aligned]] = (),
+    ):
         corpus = dataset.corpus
+        self._aligned = aligned
+        self._fits_refiner = settings.fit_refiner and corpus.medium.has_audio
         self.dataset = dataset
         self.front_end = dataset.front_end
         self._labels = tuple(sorted(corpus.inventory or corpus.label_counts("train")))
@@ -118,7 +130,23 @@ class PhoneTraining(Training[PhoneDecoder]):
             start = replace(start, bigram_weight=1.0, phone_bonus=2.5)
         model = dataset.model(preset, self._labels, self._states, network, start)
         decoder = _tuned_decoder(model, dataset.sets["dev"], dataset.runtime)
-        return replace(model, decoder=decoder, aligner=self._aligner)
+        model = replace(model, decoder=decoder, aligner=self._aligner)
+        return self._with_refiner(model) if self._fits_refiner else model
+
+    def _with_refiner(self, model: Model[PhoneDecoder]) -> Model[PhoneDecoder]:
+        dataset = self.dataset
+        labelled = [
+            u
+            for u in dataset.corpus.split("train")
+            if not u.transcript and u.source.path not in dataset.corpus.model_labelled
+        ]
+        if not (refiner := own_refiner(model, labelled, dataset.sets["dev"], dataset.runtime)):
+            return model
+        self.notes = [*dict.fromkeys([*self.notes, _OWN_REFINER])]
+        return replace(model, decoder=replace(model.decoder, refiner=refiner.pack()))
+
+    def alignments(self) -> Sequence[Sequence[Aligned]]:
+        return self._aligned
 
     def score(self, model: Model[PhoneDecoder], split: str) -> Scores:
         dataset = self.dataset

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from dsn_speech.core.errors import DsnError, suggest
 from dsn_speech.core.files import real_path, require_folder, require_new, sweep, with_ending
+from dsn_speech.formats.elan import read_eaf
 from dsn_speech.formats.ledger import Ledger, never_replaced
-from dsn_speech.formats.predictions import SUFFIXES
+from dsn_speech.formats.predictions import SUFFIXES, TIERED_KINDS
 from dsn_speech.formats.textgrid import read_textgrid
-from dsn_speech.workflows.labelling.filling import Filler, own_labels
+from dsn_speech.workflows.labelling.filling import Filler, users_work
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class OutputOptions:
         out: A folder for the labels, or one recording's file. With None, they are not written.
         format: One of `SUFFIXES`.
         top: How many classes to list for a clip.
-        fill: Copy the recording's own labels to a TextGrid, and predict only their gaps.
+        fill: Copy the recording's own labels to a TextGrid or an ELAN file, and
+            predict only their gaps.
         plot: A PNG file for a picture of one recording.
         posteriors: A folder for frame posteriors.
     """
@@ -38,13 +40,17 @@ class OutputOptions:
             raise DsnError(
                 f"unknown `format` {self.format!r}. {suggest(str(self.format), SUFFIXES)}"
             )
-        if self.fill and self.format not in ("table", "textgrid"):
-            raise DsnError(f"`fill` writes TextGrids. Drop it, or `format={self.format!r}`.")
+        if self.fill and self.format not in ("table", *TIERED_KINDS):
+            raise DsnError(
+                f"`fill` writes TextGrids or ELAN files. Drop it, or `format={self.format!r}`."
+            )
 
     @property
     def kind(self) -> str:
         """The format in which labels are written."""
-        return "textgrid" if self.fill else self.format
+        if not self.fill or self.format != "table":
+            return self.format
+        return "eaf" if self.out and self.out.suffix.lower() == ".eaf" else "textgrid"
 
     @property
     def names_a_file(self) -> bool:
@@ -53,10 +59,12 @@ class OutputOptions:
             return False
         return self.out.suffix.lower() in map(str.lower, SUFFIXES.values())
 
-    def labels_path(self, name: Path) -> Path | None:
+    def labels_path(self, name: Path, recording: Path, filler: Filler | None) -> Path | None:
+        """Unless a format is given, an ELAN file is filled as one."""
         if not self.out or self.names_a_file:
             return self.out
-        return with_ending(self.out / name, SUFFIXES[self.kind])
+        stays_elan = filler and self.format == "table" and filler.own.is_elan(recording)
+        return with_ending(self.out / name, SUFFIXES["eaf" if stays_elan else self.kind])
 
     def posteriors_path(self, name: Path) -> Path | None:
         return self.posteriors and with_ending(self.posteriors / name, ".npz")
@@ -73,7 +81,7 @@ def require_free(
     _require_suitable_places(options, len(names))
     folders = set()
     for recording, name in names.items():
-        labels = options.labels_path(name)
+        labels = options.labels_path(name, recording, filler)
         if labels:
             _require_not_annotation(labels, recording, options, ledger, filler)
         for path in filter(None, (labels, options.posteriors_path(name), options.plot)):
@@ -87,7 +95,7 @@ def _require_suitable_places(options: OutputOptions, recordings: int) -> None:
     out = options.out
     suffix = SUFFIXES[options.kind]
     if out is None:
-        if options.fill or (options.kind in ("textgrid", "audacity") and recordings > 1):
+        if options.fill or (options.kind in (*TIERED_KINDS, "audacity") and recordings > 1):
             raise DsnError(
                 "this writes a file for each recording. Give a folder for them with `out`."
             )
@@ -123,10 +131,15 @@ def _require_not_annotation(
             options.out,
         )
     ledger.require_replaceable(path, overwrite=options.overwrite)
-    if options.kind == "textgrid" and path.is_file() and path.stat().st_size:
-        if filler:
-            loses_labels = filler.would_lose_labels(recording, path)
-        else:
-            loses_labels = bool(own_labels(read_textgrid(path)))
-        if loses_labels:
+    if options.kind in TIERED_KINDS and path.is_file() and path.stat().st_size:
+        tiers = read_eaf(path) if path.suffix.lower() == ".eaf" else read_textgrid(path).tiers
+        if users_work(tiers) - (filler.work_in(recording, path) if filler else set()):
             raise never_replaced(path)
+
+
+def format_for_transcripts(out: Path | None) -> str:
+    """Where none is given: the one that a file's name shows, or TextGrids for a folder."""
+    if out is None:
+        return "table"
+    kinds = {suffix.lower(): kind for kind, suffix in SUFFIXES.items()}
+    return "textgrid" if out.is_dir() else kinds.get(out.suffix.lower(), "textgrid")

@@ -1,90 +1,122 @@
-"""Filling: a TextGrid of a recording's own labels, with predictions in their gaps."""
+"""Filling: a copy of a recording's own labels, with predictions in their gaps."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.core.records import Prediction, Segment, Source
+from dsn_speech.core.records import Prediction, Segment
 from dsn_speech.core.settings import CorpusSettings
-from dsn_speech.corpora.label_files import LabelFile, read_label_file
-from dsn_speech.corpora.pairing import pair_labels
-from dsn_speech.corpora.transcripts import mostly_unknown, transcript_in
-from dsn_speech.formats.audio import has_audio_suffix
-from dsn_speech.formats.predictions import filled, timed, write_prediction
-from dsn_speech.formats.textgrid import TextGrid, interval_tier, read_textgrid
-from dsn_speech.formats.tiers import PREDICTED, Tier
+from dsn_speech.corpora.label_files import LabelFile
+from dsn_speech.corpora.sentences import holds_phones, mostly_unknown, spoken, transcript_in
+from dsn_speech.corpora.spans import Spans
+from dsn_speech.formats.elan import read_document
+from dsn_speech.formats.elan_writing import new_document, write_eaf
+from dsn_speech.formats.guesses import Guesses, guess_tiers, in_gaps, split_guesses
+from dsn_speech.formats.predictions import timed
+from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
+from dsn_speech.formats.tiers import Tier, UnclearTierError
 from dsn_speech.workflows.classifier import Classifier
+from dsn_speech.workflows.labelling.inputs import Inputs
+from dsn_speech.workflows.labelling.own_labels import OwnLabels
+
+
+class Filled(NamedTuple):
+    """A label file's `text`, and its new `guesses` in its own times."""
+
+    text: str
+    guesses: list[Segment]
+    notes: list[str]
 
 
 class Filler:
     """Unless `reading` names a tier, the labels are in the model's own, or else the usual one."""
 
-    def __init__(self, recordings: Iterable[Path], classifier: Classifier, reading: CorpusSettings):
+    def __init__(self, inputs: Inputs, classifier: Classifier, reading: CorpusSettings):
         model = classifier.trained
-        self._tier = reading.tier
+        self._reading = reading
         self._trained_tier = model.reading.get("tier", "")
-        self._medium = model.front_end.medium
-        self._encoding = reading.encoding
         self._classes = {*classifier.labels, *model.label_map}
-        self.label_files = _pair(recordings, self._tier or self._trained_tier)
+        tier = reading.tier or self._trained_tier
+        self.own = OwnLabels(inputs, tier, reading, model.front_end.medium)
 
-    def fill(self, prediction: Prediction) -> tuple[str, list[str]]:
-        """The TextGrid's text, and notes for the user."""
-        if not (file := self._read(Path(prediction.file))):  # Nothing in it is labelled yet.
-            return write_prediction(prediction, "textgrid"), []
+    def fill(self, prediction: Prediction, path: Path) -> Filled:
+        """For a TextGrid or an ELAN file at `path`. Earlier corrections stay among the guesses."""
+        recording = Path(prediction.file)
+        files = self.own.read(recording)
+        file = files[0]
+        is_elan = path.suffix.lower() == ".eaf"
+        shift = 0.0 if is_elan else file.offset
+
+        def moved(segments: Iterable[Segment]) -> list[Segment]:
+            return [_shifted(s, shift) for s in segments if s.label]
+
         tiers, notes = self._labelled(file)
-
-        def in_grid(segments: Iterable[Segment]) -> list[Segment]:
-            return [
-                replace(s, start=_shifted(s.start, file), end=_shifted(s.end, file))
-                for s in segments
-                if s.label
-            ]
-
-        labelled = in_grid(s for tier in tiers for s in tier.segments)
-        grid = _widened(self._grid(file), file.offset, _shifted(prediction.duration, file))
-        given = sum(t.untimed + sum(bool(s.label) for s in t.segments) for t in file.grid.tiers)
-        if lost := given - sum(bool(s.label) for tier in grid.tiers for s in tier.segments):
+        labelled = [s for tier in tiers for s in tier.segments if s.label]
+        kept = _kept_work(files, labelled)
+        grid = _widened(self._grid(file, shift), shift, round(prediction.duration + shift, 9))
+        taken = moved([*labelled, *kept.accepted, *kept.marks])
+        guesses = in_gaps(moved(timed(prediction)), taken, grid.start, grid.end)
+        added = guess_tiers(grid, guesses, moved(kept.accepted), moved(kept.marks))
+        if is_elan and self.own.is_elan(recording):
+            document = read_document(file.path, self._reading.encoding)
+            text = write_eaf(document, added, recording, path.parent, file.guesses.tier_names)
+            return Filled(text, guesses, notes)
+        copied = [tier for tier in grid.tiers if not (is_elan and tier.points)]
+        if lost := _count(file.own_tiers) - _count(copied):
             notes.append(
                 f"{lost} labels of {file.path.name} are not copied, since they lie inside "
                 "another or have no times of their own"
             )
-        return filled(grid, labelled, in_grid(timed(prediction))), notes
+        if is_elan:
+            text = write_eaf(new_document(), [*copied, *added], recording, path.parent)
+        else:
+            text = write_textgrid(replace(grid, tiers=(*copied, *added)))
+        return Filled(text, guesses, notes)
 
-    def would_lose_labels(self, recording: Path, earlier: Path) -> bool:
-        """Whether an earlier output has labels that the recording's own file no longer does."""
-        file = self._read(recording)
-        rewritten = own_labels(self._grid(file)) if file else set()
-        return bool(own_labels(read_textgrid(earlier)) - rewritten)
-
-    def _read(self, recording: Path) -> LabelFile | None:
-        if not (path := self.label_files.get(recording)):
-            return None
-        return read_label_file(path, self._medium.extent(Source(recording)), self._encoding)
+    def work_in(self, recording: Path, path: Path) -> set[tuple[str, int, int]]:
+        """What `users_work` would find in a new file for it at `path`."""
+        files = self.own.read(recording)
+        shift = 0.0 if path.suffix.lower() == ".eaf" else files[0].offset
+        accepted = (_shifted(s, shift) for file in files for s in file.guesses.accepted)
+        tiers = (*self._grid(files[0], shift).tiers, *files[0].own_tiers)
+        return users_work([*tiers, Tier("", 0, 0, tuple(accepted))])
 
     def _labelled(self, file: LabelFile) -> tuple[list[Tier], list[str]]:
         """The tiers whose gaps are to be filled. Words and sentences leave every phone to find."""
-        tiers, notes = file.labels_as_trained(self._tier, self._trained_tier)
-        transcripts = [] if self._tier else [tier for tier in tiers if self._is_transcript(tier)]
+        if not file.own_tiers:
+            return [], []
+        try:
+            tiers, notes = file.labels_as_trained(self._reading.tier, self._trained_tier)
+        except UnclearTierError:
+            tiers, notes = [tier for tier in file.own_tiers if spoken(tier.segments)], []
+            if any(map(holds_phones, tiers)) or not any(map(self._is_transcript, tiers)):
+                raise
+            transcripts = tiers
+        else:
+            transcripts = [] if self._reading.tier else list(filter(self._is_transcript, tiers))
         if transcripts:
             notes.append(f"{file.path.name} holds a transcript, so that time was predicted too")
         return [tier for tier in tiers if tier not in transcripts], notes
 
     def _is_transcript(self, tier: Tier) -> bool:
-        if tier.kind in ("word", "words"):
+        if tier.is_words:
             return mostly_unknown(tier.segments, self._classes)
         return bool(transcript_in(tier.segments, self._classes))
 
-    def _grid(self, file: LabelFile) -> TextGrid:
+    def _grid(self, file: LabelFile, shift: float) -> TextGrid:
         """A TextGrid as it is, or another format's labels in the gapless tiers that Praat needs."""
         if file.path.suffix.lower() == ".textgrid":
-            return file.grid
-        name = self._tier or self._trained_tier or "phones"
+            if shift == file.offset:
+                return replace(file.grid, tiers=file.own_tiers)
+            return TextGrid(
+                0.0, file.grid.end - file.offset, tuple(map(file.tidied, file.own_tiers))
+            )
+        name = self._reading.tier or self._trained_tier or "phones"
         tiers = []
-        for tier in file.grid.tiers:
+        for tier in file.own_tiers:
             labels = sorted((s for s in tier.segments if s.label), key=lambda s: s.start)
             if labels and labels[-1].start >= file.grid.end:
                 raise DsnError(
@@ -100,10 +132,30 @@ class Filler:
         return replace(file.grid, tiers=tuple(tiers))
 
 
-def own_labels(grid: TextGrid) -> set[tuple[str, Segment]]:
-    """Each label that is not a prediction, with its tier's name."""
-    tiers = [tier for tier in grid.tiers if not tier.is_predicted]
-    return {(tier.name, s) for tier in tiers for s in tier.segments if s.label}
+def users_work(tiers: Sequence[Tier]) -> set[tuple[str, int, int]]:
+    """Each label that no model gave, with its start and end in milliseconds."""
+    others, guesses = split_guesses(tiers)
+    own = [s for t in others if not t.is_predicted and not t.by_aligner for s in t.segments]
+    return {
+        (s.label.strip(), round(1000 * s.start), round(1000 * s.end))
+        for s in (*own, *guesses.accepted)
+        if s.label.strip()
+    }
+
+
+def _kept_work(files: Sequence[LabelFile], labelled: Sequence[Segment]) -> Guesses:
+    """What the user changed or checked in earlier copies, and has not labelled since."""
+    accepted: list[Segment] = []
+    marks: list[Segment] = []
+    for file in files:
+        taken = Spans((s.start, s.end) for s in (*labelled, *accepted))
+        accepted += [s for s in file.guesses.accepted if not taken.overlaps(s.start, s.end)]
+        marks += file.guesses.marks
+    return Guesses(changed=accepted, marks=sorted(marks, key=lambda s: s.start))
+
+
+def _count(tiers: Iterable[Tier]) -> int:
+    return sum(tier.untimed + sum(bool(s.label) for s in tier.segments) for tier in tiers)
 
 
 def _widened(grid: TextGrid, start: float, end: float) -> TextGrid:
@@ -121,23 +173,9 @@ def _widened(grid: TextGrid, start: float, end: float) -> TextGrid:
     return TextGrid(start, end, tuple(tiers))
 
 
-def _shifted(time: float, file: LabelFile) -> float:
-    return round(time + file.offset, 9) if file.offset else time
-
-
-def _pair(recordings: Iterable[Path], tier: str) -> dict[Path, Path]:
-    """Each folder is listed once, however many recordings it holds."""
-    by_folder = defaultdict(list)
-    for recording in recordings:
-        by_folder[recording.parent].append(recording)
-    pairs: dict[Path, Path] = {}
-    for folder, own in by_folder.items():
-        places = [folder, folder.parent / "lab"] if folder.name == "wav" else [folder]
-        files = sorted(path for place in places if place.is_dir() for path in place.iterdir())
-        neighbours = list(dict.fromkeys([*own, *filter(has_audio_suffix, files)]))
-        labelled = pair_labels(neighbours, files, tier)
-        # A TextGrid of earlier predictions alone is copied too, since it may have been corrected.
-        unlabelled = [path for path in neighbours if path not in labelled]
-        taken = set(labelled.values())
-        pairs |= labelled | pair_labels(unlabelled, set(files) - taken, PREDICTED)
-    return pairs
+def _shifted(segment: Segment, shift: float) -> Segment:
+    if not shift:
+        return segment
+    return replace(
+        segment, start=round(segment.start + shift, 9), end=round(segment.end + shift, 9)
+    )

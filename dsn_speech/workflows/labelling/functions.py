@@ -12,11 +12,13 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import Prediction
 from dsn_speech.core.terminal import Cells
-from dsn_speech.formats.predictions import COLUMNS, rows
+from dsn_speech.formats.predictions import COLUMNS, table_of
 from dsn_speech.workflows.classifier import Classifier, classifier_for
 from dsn_speech.workflows.display import Displayed
-from dsn_speech.workflows.labelling.destinations import OutputOptions
-from dsn_speech.workflows.labelling.jobs import align_file, classify_recordings
+from dsn_speech.workflows.labelling.aligning import AlignRequest, align_audio
+from dsn_speech.workflows.labelling.destinations import OutputOptions, format_for_transcripts
+from dsn_speech.workflows.labelling.jobs import Result, classify_recordings
+from dsn_speech.workflows.labelling.review import Doubt, Review
 from dsn_speech.workflows.labelling.writing import Labelled
 from dsn_speech.workflows.options import (
     Place,
@@ -32,39 +34,47 @@ _ROWS_SHOWN = 60
 
 @dataclass(frozen=True, repr=False)
 class Labelling(Displayed):
-    """A prediction for each good recording, an error for each bad one, and the files written."""
+    """A prediction for each good recording, an error for each bad one, and the files written.
 
-    _text_columns = (0, 3)
+    Attributes:
+        review: Stretches of filled or aligned label files, with the least certain first.
+        unknown_words: How often each word of the transcripts occurs that the dictionary lacks.
+    """
+
+    _text_columns = (0, 3, 5, 7)
 
     predictions: list[Prediction]
     errors: list[DsnError]
     written: list[Path]
+    review: list[Doubt]
+    unknown_words: dict[str, int]
     top: int = 1
 
     @classmethod
-    def of(cls, results: Iterable[Labelled | DsnError], top: int = 1) -> "Labelling":
+    def of(cls, results: Iterable[Result], top: int = 1) -> "Labelling":
         results = list(results)
+        review = next((result for result in results if isinstance(result, Review)), Review())
         good = [result for result in results if isinstance(result, Labelled)]
         return cls(
             predictions=[result.prediction for result in good],
             errors=[result for result in results if isinstance(result, DsnError)],
-            written=[path for result in good for path in result.written],
+            written=[*(path for result in good for path in result.written), *review.written],
+            review=review.doubts,
+            unknown_words=dict(review.unknown_words.most_common()),
             top=top,
         )
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         """One for each segment, or each of a clip's `top` classes. For pandas.DataFrame."""
-        return [
-            dict(zip(COLUMNS, row, strict=True))
-            for prediction in self.predictions
-            for row in rows(prediction, self.top)
-        ]
+        tables = (table_of(prediction, self.top) for prediction in self.predictions)
+        return [dict(zip(names, row, strict=True)) for names, *rows in tables for row in rows]
 
     def table(self) -> Cells:
-        return [list(COLUMNS)] + [
+        shown = self.rows[:_ROWS_SHOWN]
+        return [list(shown[0] if shown else COLUMNS)] + [
             [f"{cell:.2f}" if isinstance(cell, float | int) else cell for cell in row.values()]
-            for row in self.rows[:_ROWS_SHOWN]
+            for row in shown
         ]
 
     def lines_below(self) -> list[str]:
@@ -100,9 +110,11 @@ def classify(
         audio: A recording or a folder of them, or a list of those.
         model: A classifier, a model file or a run folder. By default, the ready English model.
         out: A folder in which to write a file for each recording.
-        format: That of those files: "table", "json", "csv", "textgrid", "ctm" or "audacity".
+        format: That of those files: "table", "json", "csv", "textgrid", "eaf", "ctm" or
+            "audacity".
         ipa: Give English phones in IPA.
-        fill: Copy each recording's labels to a TextGrid in `out`, and predict their gaps.
+        fill: Copy each recording's labels to a TextGrid or an ELAN file in `out`, and predict
+            their gaps.
         tier, channel, encoding: As for `check`.
         plot: A PNG file for one recording's spectrogram, boundaries and posteriors.
         posteriors: A folder for each recording's frame posteriors, as .npz.
@@ -141,11 +153,15 @@ def classify(
 @with_keywords_checked
 def align(
     audio: Place,
-    phones: Place,
+    phones: Place | None = None,
     model: Classifier | Place | None = None,
     *,
+    text: Place | None = None,
+    transcripts: str = "auto",
+    dictionary: Place | None = None,
+    threshold: float | None = None,
     out: Place | None = None,
-    format: str = "table",
+    format: str | None = None,
     ipa: bool = False,
     pauses: bool = True,
     tier: str = "",
@@ -156,28 +172,42 @@ def align(
     overwrite: bool = False,
     progress: bool | Progress = True,
 ) -> Labelling:
-    """Time a known phone sequence in one recording. Its other arguments are those of `classify`.
+    """Time the words and phones of transcripts. Its other arguments are those of `classify`.
 
     Args:
-        phones: Labels with spaces between them, or a label file or a text file.
-        pauses: Let silence fall between any two phones.
+        audio: A corpus or one recording, with a transcript beside each recording.
+        phones: For one recording, in place of a transcript: labels with spaces between them, or a
+            label file or a text file.
+        text: One recording's transcript, or a text file of it.
+        transcripts, dictionary: As for `check`. By default, as in the model's training.
+        threshold: A transcript with a lower fit is not aligned. The default is 0.48, and less for
+            a word or two.
+        format: By default "textgrid", if transcripts are aligned to `out`, and otherwise "table".
+        pauses: Let silence fall between any two words, or any two `phones`.
     """
-    if not isinstance(phones, str | os.PathLike):
+    if not isinstance(phones, str | os.PathLike | None):
         raise DsnError("`phones` is neither text nor a path. For a list, use `Classifier.align`.")
+    if not isinstance(text, str | os.PathLike | None):
+        raise DsnError("`text` is neither text nor a path. Join its words with spaces.")
+    folder = optional_path(out, "out")
+    kind = format or (format_for_transcripts(folder) if phones is None else "table")
     writing = OutputOptions(
-        out=optional_path(out, "out"),
-        format=str(format).lower(),
-        plot=optional_path(plot, "plot"),
-        overwrite=overwrite,
+        folder, str(kind).lower(), plot=optional_path(plot, "plot"), overwrite=overwrite
+    )
+    reading = corpus_settings(
+        tier=tier,
+        transcripts=transcripts,
+        dictionary=dictionary,
+        channel=channel,
+        encoding=encoding,
+    )
+    request = AlignRequest(
+        as_path(audio, "audio"),
+        None if phones is None else os.fspath(phones),
+        None if text is None else os.fspath(text),
+        pauses,
+        threshold,
     )
     with reporter(progress) as report:
-        labelled = align_file(
-            classifier_for(model, device, ipa=ipa),
-            as_path(audio, "audio"),
-            os.fspath(phones),
-            corpus_settings(tier=tier, channel=channel, encoding=encoding),
-            writing,
-            report,
-            pauses=pauses,
-        )
-    return Labelling.of([labelled])
+        classifier = classifier_for(model, device, ipa=ipa)
+        return Labelling.of(align_audio(classifier, request, reading, writing, report))

@@ -1,27 +1,38 @@
-"""Which recordings `classify` reads, and a distinct name for each one's outputs."""
+"""Which recordings `classify` and `align` read, and a distinct name for each one's outputs."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import real_path
+from dsn_speech.core.records import Utterance
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.folders import shared_depth
 from dsn_speech.corpora.media import Medium
 from dsn_speech.corpora.readers.files import CorpusFiles
+from dsn_speech.corpora.readers.kaldi import read_kaldi
+from dsn_speech.corpora.recordings import bare
 from dsn_speech.formats.text import name_key
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each recording once, with a distinct name for its outputs, and what else was found."""
+    """Each recording once, with a distinct name for its outputs, and what else was found.
+
+    Attributes:
+        beside, elsewhere: As in `CorpusFiles`, if labels were asked for.
+        in_tables: The labelled utterances of each recording that a Kaldi directory lists.
+    """
 
     names: dict[Path, Path]
     faults: list[DsnError]
     others: dict[Path, list[Path]]
+    beside: dict[Path, list[Path]]
+    elsewhere: set[Path]
+    in_tables: dict[Path, list[Utterance]]
 
     def notes(self, read: Collection[Path]) -> list[str]:
         """For each folder, a count of its other files, less those that are `read` as labels."""
@@ -36,28 +47,62 @@ class Inputs:
         return notes
 
 
-def find_recordings(places: Sequence[Path], medium: Medium) -> Inputs:
-    """`places` are recordings, and folders of them."""
+def find_recordings(
+    places: Sequence[Path], reading: CorpusSettings, medium: Medium, *, with_labels: bool
+) -> Inputs:
+    """`places` are recordings, and folders of them or, `with_labels`, of their labels."""
     found: list[tuple[Path, Path]] = []
-    faults = []
-    others: dict[Path, list[Path]] = {}
+    inputs = Inputs({}, [], {}, {}, set(), defaultdict(list))
     for place in places:
         if not os.path.isdir(place):  # noqa: PTH112 (Path.is_dir fails on a long name)
             found.append((place, Path(place.stem)))
             continue
-        files = CorpusFiles.below(place, CorpusSettings(), medium)
-        found += [(path, path.relative_to(place).with_suffix("")) for path in files.recordings]
-        others[place] = list(files.others)
-        if not files.recordings:
-            faults.append(DsnError("holds no recordings. Check the folder.", place))
-    names = {}
+        files = CorpusFiles.below(place, replace(reading, empty="ignore"), medium)
+        inputs.others[place] = list(files.others)
+        in_folder = {path: path for path in files.recordings}
+        names = {}
+        if with_labels:
+            in_folder |= files.elsewhere
+            inputs.beside.update(files.beside)
+            inputs.elsewhere.update(files.elsewhere)
+            names = _from_kaldi(files, inputs)
+        own = names or {
+            path: at.relative_to(place).with_suffix("") for path, at in in_folder.items()
+        }
+        found += own.items()
+        if not own:
+            inputs.faults.append(DsnError("holds no recordings. Check the folder.", place))
     seen = set()
     for path, name in found:
         if path.absolute() not in seen:
-            names[path] = name
+            inputs.names[path] = name
             seen.add(path.absolute())
+    _tell_apart(inputs.names)
+    return inputs
+
+
+def _from_kaldi(files: CorpusFiles, inputs: Inputs) -> dict[Path, Path]:
+    """The names of the recordings that it lists, if it is a Kaldi directory with any."""
+    corpus = read_kaldi(files)
+    if not corpus or not corpus.utterances:
+        return {}
+    inputs.faults.extend(corpus.findings.problems)
+    inputs.others[files.place] = [path for path in files.others if path not in corpus.files_read]
+    for u in corpus.utterances:
+        inputs.in_tables[u.source.path].append(u)
+    return names_in_corpus(corpus.utterances)
+
+
+def names_in_corpus(utterances: Iterable[Utterance]) -> dict[Path, Path]:
+    """Each recording's name, in the folder that its first utterance's id gives."""
+    names: dict[Path, Path] = {}
+    for u in utterances:
+        if (path := u.source.path) not in names:
+            # After the recording's name, an id may have a speaker's, which is any text.
+            folders = Path(u.id.partition(f"{bare(path).name}#")[0] + "_").parts[:-1]
+            names[path] = Path(*(name for name in folders if name.strip("./\\")), path.stem)
     _tell_apart(names)
-    return Inputs(names, faults, others)
+    return names
 
 
 def _tell_apart(names: dict[Path, Path]) -> None:

@@ -1,0 +1,63 @@
+"""Adding to a recording's labels what the user changed or checked among our guesses."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dsn_speech.core.records import Segment
+from dsn_speech.corpora.findings import Log
+from dsn_speech.corpora.label_files import LabelFile
+from dsn_speech.corpora.spans import Spans
+from dsn_speech.formats.tiers import Tier
+
+_NO_RECORD = (
+    "files have a predicted tier but no record of our guesses, so corrections made there are not "
+    "used. Copy them into your own tier, or make them in a new file from `fill`"
+)
+
+
+class Corrections:
+    """Counts them over a corpus. `joined` has each recording's."""
+
+    def __init__(self) -> None:
+        self.joined: dict[Path, list[Segment]] = defaultdict(list)
+        self._counts: Counter[str] = Counter()
+
+    def added_to(
+        self, tiers: Sequence[Tier], files: Iterable[LabelFile], recording: Path, log: Log
+    ) -> list[Tier]:
+        """The user's own `tiers` come first, and then each of the `files` in turn."""
+        if any(tier.is_predicted for tier in tiers):
+            return list(tiers)
+        own = [s for tier in tiers if not tier.by_aligner for s in tier.segments if s.label]
+        added = self.joined[recording]
+        for file in files:
+            guesses = file.guesses
+            if not guesses.tier_names and any(tier.is_predicted for tier in file.grid.tiers):
+                log.count(_NO_RECORD, str(file.path))
+            taken = Spans((s.start, s.end) for s in own + added)
+            for kind in ("changed", "checked", "untouched") if guesses.tier_names else ():
+                free = [s for s in getattr(guesses, kind) if not taken.overlaps(s.start, s.end)]
+                self._counts[kind] += len(free)
+                added += free if kind != "untouched" else []
+        if not added:
+            return list(tiers)
+        corrected = Spans((s.start, s.end) for s in added)
+        kept = [
+            replace(
+                t, segments=tuple(s for s in t.segments if not corrected.overlaps(s.start, s.end))
+            )
+            for t in tiers
+        ]
+        if len(kept) == 1:
+            return [replace(kept[0], segments=(*kept[0].segments, *added))]
+        return [*kept, Tier("", 0.0, 0.0, tuple(added))]  # Whose speech it is, is not known.
+
+    def note(self, log: Log) -> None:
+        if counts := self._counts:
+            log.note(
+                f"Of the predicted labels, {counts['changed']} were changed and "
+                f"{counts['checked']} checked, and join yours. {counts['untouched']} untouched "
+                "guesses are left out."
+            )

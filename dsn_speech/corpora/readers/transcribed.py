@@ -1,0 +1,168 @@
+"""Recordings with a transcript: in a file beside each, in a tier, or in a corpus's table."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dsn_speech.core.records import Transcript, Utterance
+from dsn_speech.corpora.findings import Log
+from dsn_speech.corpora.folders import note_splits, splits_named
+from dsn_speech.corpora.label_files import read_label_file
+from dsn_speech.corpora.labels import checked
+from dsn_speech.corpora.pairing import is_plain_transcript
+from dsn_speech.corpora.readers.files import CorpusFiles
+from dsn_speech.corpora.recordings import bare
+from dsn_speech.corpora.sentences import spoken, utterance_tiers
+from dsn_speech.corpora.turns import speakers_sources
+from dsn_speech.formats.kaldi import read_table
+from dsn_speech.formats.ours import is_ours
+from dsn_speech.formats.text import name_key
+from dsn_speech.formats.tiers import Tier
+from dsn_speech.formats.transcripts import (
+    TranscriptRow,
+    is_transcript_table,
+    read_transcript,
+    read_transcript_table,
+)
+
+
+class Transcripts:
+    """Finds each recording's. `files_read` has the files that gave any.
+
+    Args:
+        only_splits: Where some tables are named like splits, read no others. Common Voice's others
+            hold the same speakers, and clips that its volunteers did not accept.
+    """
+
+    def __init__(self, files: CorpusFiles, log: Log, *, only_splits: bool):
+        self._files = files
+        self._log = log
+        self.files_read: set[Path] = set()
+        self._listed = _in_librispeech(files, log) | _in_tables(files, log, only_splits)
+
+    def may_have(self, recording: Path) -> bool:
+        return recording in self._listed or bool(self._files.beside.get(recording))
+
+    def utterances_of(self, recording: Path, speaker: str = "", split: str = "") -> list[Utterance]:
+        """Timed sentences come first, then a transcript of the whole, and last a tier of words."""
+        files = self._files
+        source = files.source_of(recording)
+        extent = files.medium.extent(source)
+        whole = Utterance(
+            files.name_of(recording), source, 0.0, extent.duration, (), speaker, split
+        )
+        others = [path for path in files.beside.get(recording, ()) if not is_ours(path)]
+        plain = sorted(filter(is_plain_transcript, others), key=lambda path: path.suffix.lower())
+        in_words: list[Utterance] = []
+        for path in others:
+            if path not in plain and path.suffix.lower() not in (".phn", ".lab"):
+                file = read_label_file(path, extent, files.settings.encoding)
+                tiers = [
+                    file.tidied(t)
+                    for t in utterance_tiers(file.own_tiers, files.settings.tier, path)
+                ]
+                turns = self._turns(whole, tiers, path)
+                if turns and (files.settings.tier or not tiers[0].is_words):
+                    return self._used(turns)
+                in_words = in_words or turns
+        for path in plain:
+            if (transcript := read_transcript(path, files.settings.encoding)).text:
+                return self._used([replace(whole, transcript=transcript)])
+        if recording in self._listed:
+            row, listed_split = self._listed[recording]
+            listed = replace(whole, speaker=row.speaker or speaker, split=listed_split or split)
+            if row.transcript.text:
+                return self._used([replace(listed, transcript=row.transcript)])
+        return self._used(in_words)
+
+    def _used(self, utterances: list[Utterance]) -> list[Utterance]:
+        self.files_read |= {
+            u.transcript.path for u in utterances if u.transcript and u.transcript.path
+        }
+        return utterances
+
+    def _turns(self, whole: Utterance, tiers: Sequence[Tier], path: Path) -> list[Utterance]:
+        """As in the Montreal Forced Aligner, each of several tiers is a speaker of its name."""
+        said = {
+            tier.speaker or tier.name: checked(spoken(tier.segments), whole.end, path, self._log)
+            for tier in tiers
+        }
+        if len(said) == 1:
+            said = {whole.speaker or tiers[0].speaker: said.popitem()[1]}
+        spans = {speaker: [(s.start, s.end) for s in own] for speaker, own in said.items()}
+        sources = dict.fromkeys(said, whole.source)
+        if len(said) > 1 and whole.source.channel is None:
+            sources = speakers_sources(whole.source, spans)
+        return [
+            Utterance(
+                f"{whole.id}#{speaker}@{s.start:.2f}"
+                if len(said) > 1
+                else f"{whole.id}@{s.start:.2f}",
+                sources[speaker],
+                s.start,
+                s.end,
+                (),
+                speaker,
+                whole.split,
+                Transcript(s.label, path, s.line),
+            )
+            for speaker, own in said.items()
+            for s in own
+        ]
+
+
+Listed = dict[Path, tuple[TranscriptRow, str]]
+
+
+def _in_librispeech(files: CorpusFiles, log: Log) -> Listed:
+    """Each chapter's folder has a table, and each id starts with its speaker."""
+    tables = [path for path in files.others if path.name.lower().endswith(".trans.txt")]
+    by_name = _by_name(files.recordings if tables else ())
+    listed = {}
+    for table in tables:
+        with log.checking():
+            for name, (line, text) in read_table(
+                table, files.settings.encoding, empty=True
+            ).items():
+                row = TranscriptRow(name, name.split("-")[0], Transcript(text, table, line))
+                for recording in _found(by_name, [table.parent / name], row, log):
+                    listed[recording] = row, ""
+    return listed
+
+
+def _in_tables(files: CorpusFiles, log: Log, only_splits: bool) -> Listed:
+    at_top = [path for path in files.others if path.parent == files.root]
+    tables = [path for path in at_top if is_transcript_table(path) and not is_ours(path)]
+    splits = splits_named([path.stem for path in tables])
+    if only_splits:
+        accepted = [path for path in tables if path.stem.lower() != "invalidated"]
+        tables = [path for path in tables if path.stem in splits] or accepted
+        note_splits([path.stem for path in tables], splits, log)
+    by_name = _by_name(files.recordings if tables else ())
+    listed: Listed = {}
+    for table in tables:
+        with log.checking():
+            for row in read_transcript_table(table, files.settings.encoding):
+                places = [bare(files.root / folder / row.path) for folder in ("", "clips")]
+                for recording in _found(by_name, places, row, log):
+                    listed.setdefault(recording, (row, splits.get(table.stem, "")))
+    return listed
+
+
+def _by_name(recordings: Iterable[Path]) -> dict[str, list[Path]]:
+    """Without extensions, since a corpus's audio is often converted and its tables are not."""
+    by_name = defaultdict(list)
+    for path in recordings:
+        by_name[name_key(str(bare(path)))].append(path)
+    return by_name
+
+
+def _found(
+    by_name: Mapping[str, list[Path]], places: Sequence[Path], row: TranscriptRow, log: Log
+) -> list[Path]:
+    found = next(filter(None, (by_name.get(name_key(str(place))) for place in places)), [])
+    if not found:
+        place = f"{row.transcript.path}:{row.transcript.line}"
+        log.count("transcripts without a recording were skipped", place)
+    return found

@@ -1,0 +1,56 @@
+"""Transcripts without times: a text file for each recording, or a table such as Common Voice's."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.records import Transcript
+from dsn_speech.formats.tables import find_header, split_rows
+from dsn_speech.formats.text import clean_label, peek_text, read_text
+
+# TIMIT starts a transcript with its first and last sample.
+SAMPLE_COUNTS = re.compile(r"\A\s*(0[ \t]+[0-9]{4,}|[0-9]+[ \t]+[0-9]{5,})\s+")
+_COLUMNS = {
+    **dict.fromkeys(["path", "file", "filename", "audio"], "path"),
+    **dict.fromkeys(["sentence", "text", "transcript", "transcription"], "text"),
+    **dict.fromkeys(["client_id", "speaker"], "speaker"),
+}
+_NEEDED = {"path", "text"}
+
+
+class TranscriptRow(NamedTuple):
+    path: str
+    speaker: str
+    transcript: Transcript
+
+
+def read_transcript(path: Path, encoding: str = "") -> Transcript:
+    return Transcript(SAMPLE_COUNTS.sub("", read_text(path, encoding)).strip(), path)
+
+
+def is_transcript_table(path: Path) -> bool:
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    return is_table and find_header(peek_text(path, 1 << 16), _COLUMNS, _NEEDED) is not None
+
+
+def read_transcript_table(path: Path, encoding: str = "") -> list[TranscriptRow]:
+    text = read_text(path, encoding)
+    if not (found := find_header(text, _COLUMNS, _NEEDED)):
+        raise DsnError("has no header row with 'path' and 'sentence' columns. Add one.", path)
+    separator, header_line, headings = found
+    columns = [_COLUMNS.get(cell.casefold(), "") for cell in headings]
+    rows = []
+    for line, cells in split_rows(text, separator):
+        if line <= header_line or cells == headings:
+            continue
+        if any(cells[len(columns) :]):
+            cause = f"has {len(cells)} cells under {len(columns)} headings."
+            raise DsnError(f"{cause} Quote any cell that holds the separator.", path, line)
+        row = dict(zip(columns, cells, strict=False))
+        if not row.get("path"):
+            raise DsnError("has no path. Fill it in, or delete the row.", path, line)
+        said = Transcript(row.get("text", ""), path, line)
+        speaker = clean_label(row.get("speaker", ""))
+        rows.append(TranscriptRow(row["path"].replace("\\", "/"), speaker, said))
+    return rows

@@ -1,0 +1,1 @@
+"""Timing known words and phones, for users and for training on transcripts."""

@@ -1,0 +1,194 @@
+"""Timing transcripts with a model: the search, each phone's probability, and sharper boundaries."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from dsn_speech.core.records import AlignedUtterance, Segment, Source, Word, frame_at
+from dsn_speech.core.runtime import Runtime
+from dsn_speech.core.threads import ahead
+from dsn_speech.corpora.words.lexicon import is_unknown
+from dsn_speech.decoding.fit import fit_of, phone_scores, usual_threshold
+from dsn_speech.decoding.forced import NO_WORD, NoRoomError, TimedPhone, align_words
+from dsn_speech.decoding.graph import Costs
+from dsn_speech.decoding.phones import PhoneDecoder, segment_evidence
+from dsn_speech.formats.audio import Waveform
+from dsn_speech.frontends.front_end import Recording
+from dsn_speech.model.model import Model
+from dsn_speech.networks.inference import scored_windows
+from dsn_speech.tasks.phones.aligning.refining import refiner_of
+from dsn_speech.tasks.phones.aligning.spelling import Spelling, pause_number
+
+
+class Stretch(NamedTuple):
+    """`words` that were said in [start, end) of a recording, and what departing from them costs."""
+
+    start: float
+    end: float
+    words: Sequence[Word]
+    costs: Costs
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A stretch's phones and pauses, each with the number of its word or NO_WORD.
+
+    `fit` is from the `judged` phones: those that the model has, pauses aside.
+    """
+
+    stretch: Stretch
+    segments: Sequence[Segment]
+    owners: Sequence[int]
+    fit: float = 0.0
+    judged: int = 0
+
+    @property
+    def skips_words(self) -> bool:
+        return len(set(self.owners) - {NO_WORD}) < len(self.stretch.words)
+
+    def belongs(self, threshold: float | None = None) -> bool:
+        """Whether the words are those of the sound."""
+        if threshold is None:
+            threshold = usual_threshold(self.judged)
+        return self.fit >= threshold and any(owner != NO_WORD for owner in self.owners)
+
+    def as_utterance(self, speaker: str = "", text: str = "", shift: float = 0) -> AlignedUtterance:
+        """With every time later by `shift`."""
+        segments = self.segments
+        start, end = self.stretch.start + shift, self.stretch.end + shift
+        if shift:
+            segments = [
+                replace(s, start=round(s.start + shift, 6), end=round(s.end + shift, 6))
+                for s in segments
+            ]
+        by_owner = groupby(zip(self.owners, segments, strict=True), lambda pair: pair[0])
+        phones = {owner: [s for _, s in own] for owner, own in by_owner}
+        words = []
+        reached = start
+        for number, word in enumerate(self.stretch.words):
+            own = phones.get(number, [Segment(reached, reached, "", 0.0)])
+            reached = own[-1].end
+            probability = sum(s.probability or 0 for s in own) / len(own)
+            words.append(Segment(own[0].start, reached, word.label, probability))
+        named = tuple(word for word in words if word.label)
+        return AlignedUtterance(start, end, speaker, text, self.fit, named, tuple(segments))
+
+
+class Job(NamedTuple):
+    """A recording's `stretches`. The refiner reads its `audio` again."""
+
+    audio: Source | Waveform
+    recording: Recording
+    stretches: Sequence[Stretch]
+
+
+@dataclass(frozen=True)
+class Aligner:
+    """With `pauses`, silence may fall between any two words."""
+
+    model: Model[PhoneDecoder]
+    spelling: Spelling
+    runtime: Runtime
+    pauses: bool = True
+    refines: bool = True
+
+    def align(self, jobs: Sequence[Job]) -> list[list[Alignment]]:
+        """For each job, each stretch's. One with more phones than frames has none, and no fit."""
+        found = [
+            [self._search(stretch, likelihoods, job.recording) for stretch in job.stretches]
+            for job, likelihoods in zip(jobs, self._likelihoods(jobs), strict=True)
+        ]
+        if not self.refines or not (refiner := refiner_of(self.model)):
+            return found
+
+        def refined(number: int) -> list[Alignment]:
+            spectra = refiner.spectra(jobs[number].audio)
+            return [
+                replace(own, segments=refiner.refined(own.segments, spectra))
+                for own in found[number]
+            ]
+
+        return list(ahead(refined, range(len(jobs)), lambda n: jobs[n].recording.duration))
+
+    def _likelihoods(self, jobs: Sequence[Job]) -> Iterator[np.ndarray]:
+        """Each recording's, in float16 and filled in place, since hours of them are large."""
+        network = self.model.network
+        features = [job.recording.features for job in jobs]
+        windows = chain.from_iterable(scored_windows(network, features, self.runtime))
+        for number, own in groupby(windows, lambda window: window.recording):
+            whole = np.empty((len(features[number]), network.n_outputs), np.float16)
+            done = 0
+            for window in own:
+                part = self.model.decoder.likelihoods(window.scores[window.keep]).clip(min=-1e3)
+                whole[done : done + len(part)] = part
+                done += len(part)
+            yield whole
+
+    def _search(self, stretch: Stretch, likelihoods: np.ndarray, recording: Recording) -> Alignment:
+        model = self.model
+        hop = model.front_end.hop
+        first = min(frame_at(stretch.start, hop), len(likelihoods) - 1)
+        likelihoods = likelihoods[first : max(frame_at(stretch.end, hop), first + 1)]
+        spelled = [self.spelling.of(word) for word in stretch.words]
+        pause = pause_number(model.labels) if self.pauses else None
+        numbers = [word.numbers for word in spelled]
+        try:
+            timed = align_words(likelihoods, numbers, model.states, pause, stretch.costs)
+        except NoRoomError:
+            return Alignment(stretch, (), ())
+        timed = _with_unknown_words_whole(timed, stretch.words)
+
+        def seconds(frame: int) -> float:
+            if frame == len(likelihoods):
+                return min(stretch.end, recording.duration)
+            return round((first + frame) * hop, 6) if frame else stretch.start
+
+        labels: list[str] = []
+        for word, (start, *others) in _by_word(timed):
+            if word == NO_WORD:
+                labels += [model.labels[start.phone]] * (1 + len(others))
+            else:
+                labels += spelled[word].labels[start.pronunciation]
+        probabilities = self._probabilities(likelihoods, timed)
+        segments = [
+            Segment(seconds(phone.start), seconds(phone.stop), label, probability)
+            for phone, label, probability in zip(timed, labels, probabilities, strict=True)
+        ]
+        owners = [phone.word for phone in timed]
+        return Alignment(
+            stretch,
+            segments,
+            owners,
+            *fit_of(likelihoods, timed, numbers, model.states, pause_number(model.labels)),
+        )
+
+    def _probabilities(self, likelihoods: np.ndarray, timed: Sequence[TimedPhone]) -> list[float]:
+        """A filler's is 0."""
+        decoder = self.model.decoder
+        known = [phone for phone in timed if phone.phone != self.spelling.filler]
+        priors = np.broadcast_to(decoder.prior_weight * decoder.log_priors, likelihoods.shape)
+        own, prior = (
+            phone_scores(all_, known, self.model.states) for all_ in (likelihoods, priors)
+        )
+        posteriors = np.exp(own + prior).sum(axis=1)
+        evidence = segment_evidence(posteriors, [(phone.start, phone.stop) for phone in known])
+        found = iter(decoder.probabilities(evidence).tolist())
+        return [0.0 if phone.phone == self.spelling.filler else next(found) for phone in timed]
+
+
+def _by_word(timed: Iterable[TimedPhone]) -> Iterator[tuple[int, Iterator[TimedPhone]]]:
+    return groupby(timed, lambda phone: phone.word)
+
+
+def _with_unknown_words_whole(
+    timed: Sequence[TimedPhone], words: Sequence[Word]
+) -> list[TimedPhone]:
+    """The search gives each several fillers, so that it takes a likely time."""
+    joined = []
+    for word, (*own,) in _by_word(timed):
+        is_whole = word != NO_WORD and is_unknown(words[word])
+        joined += [own[0]._replace(stop=own[-1].stop)] if is_whole else own
+    return joined

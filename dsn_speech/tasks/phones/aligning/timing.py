@@ -1,0 +1,88 @@
+"""A corpus with its transcripts timed by an aligner, so that it can be trained on and scored."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.phone_sets import is_silence
+from dsn_speech.core.progress import Progress
+from dsn_speech.core.records import SPOKEN_NOISE, Segment, Source, Utterance
+from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.findings import Log
+from dsn_speech.corpora.spans import Spans
+from dsn_speech.corpora.timed import is_long
+from dsn_speech.decoding.graph import LENIENT, STRICT
+from dsn_speech.tasks.phones.aligning.aligner import Aligner
+from dsn_speech.tasks.phones.aligning.transcripts import Aligned, align_recordings
+
+
+def aligned_files(
+    aligner: Aligner, utterances: Sequence[Utterance], progress: Progress
+) -> list[list[Aligned]]:
+    """By file. A sentence keeps all its words, so that a model is scored on hard ones too."""
+    found = []
+    progress.begin("aligning", len({u.source.path for u in utterances}))
+    for result in align_recordings(
+        aligner, utterances, lambda u: LENIENT if is_long(u) else STRICT
+    ):
+        if isinstance(result, DsnError):
+            raise result
+        found.append(result)
+        progress.step()
+    return found
+
+
+def with_times(own: Aligned, silence: str) -> Utterance:
+    """An unknown word's time is unlabelled."""
+    segments = (
+        Segment(s.start, s.end, silence if is_silence(s.label) else s.label)
+        for s in own.alignment.segments
+        if s.label != SPOKEN_NOISE
+    )
+    return replace(own.utterance, segments=tuple(segments))
+
+
+def timed_corpus(
+    corpus: Corpus, aligned: Iterable[Aligned], silence: str, scored: Collection[str]
+) -> Corpus:
+    """Transcripts that do not fit are left out, except in the `scored` splits."""
+    log = Log()
+    timed = []
+    for own in aligned:
+        name = own.utterance.id
+        if not own.alignment.segments:
+            log.count(
+                "transcripts have more phones than their audio can hold, and are left out", name
+            )
+        elif own.alignment.belongs() or own.utterance.split in scored:
+            timed.append(with_times(own, silence))
+            if not own.alignment.belongs():
+                log.count("transcripts fit their audio badly, and are scored all the same", name)
+            if own.alignment.skips_words:
+                log.count("long transcripts have words that were not heard, and are left out", name)
+        else:
+            log.count("transcripts do not fit their audio, and are left out", name)
+    given = [u for u in corpus.utterances if not u.transcript]
+    return corpus.holding(given + _without_overlaps(timed, log)).logged(log)
+
+
+def _without_overlaps(utterances: Sequence[Utterance], log: Log) -> list[Utterance]:
+    """Where one speaker's labels meet another's speech in the same channel, they are dropped."""
+    speech: dict[Source, dict[str, list[tuple[float, float]]]] = defaultdict(dict)
+    for u in utterances:
+        spans = speech[u.source].setdefault(u.speaker, [])
+        spans += [(s.start, s.end) for s in u.segments if not is_silence(s.label)]
+    others = {
+        (source, speaker): Spans(span for other in own if other != speaker for span in own[other])
+        for source, own in speech.items()
+        for speaker in own
+    }
+    kept = []
+    for u in utterances:
+        taken = others[u.source, u.speaker]
+        segments = tuple(s for s in u.segments if not taken.overlaps(s.start, s.end))
+        if len(segments) < len(u.segments):
+            log.count("utterances overlap another speaker's, and lose those phones", u.id)
+        kept += [replace(u, segments=segments)] if segments else []
+    return kept
