@@ -1,7 +1,7 @@
 """What the benchmarks share: arguments and timing."""
 
 import argparse
-import os
+import resource
 import subprocess
 import sys
 import time
@@ -35,13 +35,17 @@ def seconds_and_megabytes(
     words: Sequence[object], environment: Mapping[str, str] | None = None
 ) -> tuple[float, float]:
     """Of a whole process, with its peak resident memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    # A child's peak starts from its parent's size, so a small process stands between the two.
+    measurer = [sys.executable, __file__, *map(str, words)]
+    seconds, peak = subprocess.check_output(measurer, env=environment).split()
+    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def command(*words: object) -> Callable[[], object]:
     return lambda: subprocess.run(list(map(str, words)), check=True, stdout=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    began = time.perf_counter()
+    command(*sys.argv[1:])()
+    print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)

@@ -1,6 +1,6 @@
 """The one exception that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -39,6 +39,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
         name.lower(), names, n=1
     )
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def diverged() -> DsnError:

@@ -94,5 +94,9 @@ class Corpus:
         return "unseen speakers" if self.speakers(split) else "same speaker, or speakers unknown"
 
 
+class NoLabelsError(DsnError):
+    """There are recordings, but nothing says what is in them."""
+
+
 class TooSmallError(DsnError):
     """A corpus has too little that is labelled to give train, dev and test sets."""

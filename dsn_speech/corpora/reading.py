@@ -9,13 +9,13 @@ from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Utterance
 from dsn_speech.core.settings import CorpusSettings
-from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.corpus import Corpus, NoLabelsError
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.media import AUDIO, Medium
 from dsn_speech.corpora.pairing import unread_cause
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.readers.labelled import read_labelled
-from dsn_speech.corpora.readers.layouts import ALL_LAYOUTS, LAYOUTS_IN_WORDS, Layouts, NoLabelsError
+from dsn_speech.corpora.readers.layouts import ALL_LAYOUTS, LAYOUTS_IN_WORDS, Layouts
 from dsn_speech.corpora.readers.timit import NotTimitError
 from dsn_speech.corpora.recordings import bare, distinct
 from dsn_speech.corpora.untimed import with_words
@@ -26,7 +26,8 @@ from dsn_speech.formats.text import clean_label, name_key
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 _PREDICTIONS = (
-    "Our own predictions are not labels. Those from `fill` count once changed or checked."
+    "Our own predictions are not labels. Predicted tiers count only with `tier` or, in a file from "
+    "`fill`, where you have changed or checked them."
 )
 
 

@@ -45,8 +45,13 @@ def fit_of(
     return float(np.exp(means / _SOFTNESS).sum() / (count + asides)), count
 
 
-def usual_threshold(phones: int) -> float:
-    return float(np.interp(phones, _TOO_FEW_PHONES, (0, POOR_FIT)))
+def threshold_for(phones: int, poor_fit: float) -> float:
+    return float(np.interp(phones, _TOO_FEW_PHONES, (0, poor_fit)))
+
+
+def poor_among(fits: Sequence[float]) -> float:
+    """A model fits all the transcripts that it has learnt from better, even the wrong ones."""
+    return float(np.interp(np.median(fits), (0.8, 0.95), (POOR_FIT, 0.8)))
 
 
 def phone_scores(scores: np.ndarray, timed: Sequence[TimedPhone], states: int) -> np.ndarray:

@@ -28,13 +28,6 @@ class NoRoomError(Exception):
     """There are too few frames for the phones."""
 
 
-def align_phones(
-    scores: np.ndarray, phones: Sequence[int], states: int, pause: int | None
-) -> list[TimedPhone]:
-    """`align_words` with each phone as a word."""
-    return align_words(scores, [[[phone]] for phone in phones], states, pause)
-
-
 def align_words(
     scores: np.ndarray,
     words: Sequence[Pronunciations],
@@ -139,9 +132,10 @@ class _Search:
         return slice(*self._graph.first_state[chains]), junctions
 
     def _advance(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores = self._scores[block.frames].astype(np.float32, copy=False)
+        scores = self._scores[block.frames].astype(np.float32)
         filler = scores.max(axis=1, where=self._speech, initial=-1e4) - self._costs.filler_frame
         aside = scores.max(axis=1) - self._costs.aside_frame
+        scores[:, ~self._speech] += self._costs.pause_bonus
         states, junctions = self._spans(block)
         moved = np.empty((len(scores), states.stop - states.start), bool)
         arrivals, origins = np.empty((2, len(scores), junctions.stop - junctions.start), np.int32)

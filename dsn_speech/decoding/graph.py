@@ -5,7 +5,7 @@ j + 1. A pause, and speech that the transcript lacks, are chains from a junction
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ Pronunciations = Sequence[Sequence[int]]
 # The phone of an aside, which is any sound that the transcript does not account for.
 ASIDE = -1
 _SHORTEST_ASIDE_PHONES = 4
+_CLOSURE_FRAMES = 5.5
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,25 @@ class Costs:
     """What a path pays, in nats, for each departure from the transcript.
 
     Attributes:
-        pause: Keeps the silence of a stop's closure from being taken for a pause.
+        pause: Keeps the silence of a stop's closure from being taken for a pause. One before
+            the first word or after the last is free.
+        pause_bonus: What each frame of silence gains.
         aside: To begin an aside.
         skip: To leave out a run of words, besides `skipped_phone` for each phone in it.
         filler_frame, aside_frame: For each frame, below the state that fits it best.
     """
 
     pause: float = 8.0
+    pause_bonus: float = 0.0
     aside: float = 50.0
     skip: float = 100.0
     skipped_phone: float = 3.0
     filler_frame: float = 2.0
     aside_frame: float = 3.0
+
+    def favouring_silence(self, bonus: float) -> "Costs":
+        """A pause then costs more, so that a closure's few frames still do not pay for one."""
+        return replace(self, pause=self.pause + _CLOSURE_FRAMES * bonus, pause_bonus=bonus)
 
 
 STRICT = Costs(aside=np.inf, skip=np.inf)
@@ -78,7 +86,8 @@ def build_graph(
     for junction, word in enumerate([*words, ()]):
         chains += [(junction, junction + 1, 0.0, phones) for phones in word]
         if pause is not None and not is_pause[junction] and not is_pause[junction + 1]:
-            chains.append((junction, junction, costs.pause, (pause,)))
+            is_at_an_end = junction in (0, len(words))
+            chains.append((junction, junction, 0 if is_at_an_end else costs.pause, (pause,)))
         if costs.aside < np.inf:
             chains.append((junction, junction, costs.aside, (ASIDE,) * _SHORTEST_ASIDE_PHONES))
     sources, targets, entry_costs, phones = zip(*chains, strict=True)

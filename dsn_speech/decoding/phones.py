@@ -21,7 +21,8 @@ class PhoneDecoder:
     """A frame scores log posterior - prior_weight x log prior. A phone scores
     bigram_weight x log p(phone | the one before) + phone_bonus.
 
-    `refiner` has the arrays of the model's own boundary refiner, if it has one.
+    In alignment, each frame of silence gains `pause_bonus`. That corrects a model whose labels let
+    words run on into pauses. `refiner` has the arrays of its own boundary refiner, if it has one.
     """
 
     log_priors: np.ndarray
@@ -30,6 +31,7 @@ class PhoneDecoder:
     prior_weight: float = 0.25
     bigram_weight: float = 2.0
     phone_bonus: float = 4.0
+    pause_bonus: float = 0.0
     refiner: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod

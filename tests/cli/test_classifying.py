@@ -137,7 +137,7 @@ def test_overwrite_replaces_stale_predictions_but_never_corrections(cli, phones,
         wav.with_suffix(".TextGrid").write_text(grid, encoding="utf-8")
         cli(*words)
     ours, praat = copy.read_text(encoding="utf-8"), parselmouth.read(str(copy))
-    call(praat, "Set interval text", call(praat, "Get number of tiers") - 1, 2, "corrected")
+    call(praat, "Set interval text", 2 if "--fill" in mode else 1, 2, "corrected")
     praat.save(str(copy))
     for edited in (copy.read_bytes(), ours.replace('"predicted"', '"notes"').encode()):
         copy.write_bytes(edited)

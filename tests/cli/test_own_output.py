@@ -96,8 +96,18 @@ def test_overwrite_never_replaces_what_a_text_editor_changed(cli, phones, tmp_pa
 @pytest.mark.parametrize("suffix", [".phn", ".lab", ".txt", ".eaf"])
 def test_fill_keeps_labels_of_every_format(cli, phones, tmp_path, suffix):
     write_labels(write_audio(tmp_path / "mine/x.wav", SAMPLES).with_suffix(suffix), TRUTH[:4])
-    cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled")
-    own, predicted, _ = map(spoken, read_textgrid(tmp_path / "filled/x.TextGrid").tiers)
+    cli(
+        "classify",
+        "mine",
+        "--model",
+        phones.folder,
+        "--fill",
+        "--format",
+        "textgrid",
+        "--out",
+        "filled",
+    )
+    own, predicted, *_ = map(spoken, read_textgrid(tmp_path / "filled/x.TextGrid").tiers)
     assert [s.label for s in own + predicted] == [s.label for s in TRUTH]
     assert predicted[0].start == pytest.approx(TRUTH[3].end, abs=1e-3)
 
@@ -142,7 +152,7 @@ def test_fill_predicts_the_phones_under_a_transcript(cli, phones, tmp_path, name
     wav, said = write_audio(tmp_path / "mine/x.wav", SAMPLES), [Segment(0, TRUTH[-1].end, text)]
     write_grid(wav.with_suffix(".TextGrid"), {name: said}, TRUTH[-1].end)
     err = cli("classify", "mine", "--model", phones.folder, "--fill", "--out", "filled").err
-    own, predicted, _ = map(spoken, read_textgrid(tmp_path / "filled/x.TextGrid").tiers)
+    own, predicted, *_ = map(spoken, read_textgrid(tmp_path / "filled/x.TextGrid").tiers)
     assert (own, [s.label for s in predicted]) == (said, [s.label for s in TRUTH])
     assert "holds a transcript" in err
 

@@ -123,7 +123,7 @@ def test_the_sound_tells_a_half_labelled_phn_from_one_at_half_the_rate(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("labels", "refused"),
+    ("labels", "are_sentences"),
     [
         (["she had your dark suit", "yes"], True),
         (["good morning", "thank you"], True),
@@ -132,12 +132,11 @@ def test_the_sound_tells_a_half_labelled_phn_from_one_at_half_the_rate(tmp_path,
         (["speech", "applause"], False),
     ],
 )
-def test_sentences_are_not_taken_for_phones(tmp_path, labels, refused):
+def test_sentences_are_not_taken_for_phones(tmp_path, labels, are_sentences):
     write_audio(tmp_path / "a.wav", np.resize(SAMPLES, 6 * RATE))
     write_labels(tmp_path / "a.txt", [Segment(2 * n, 2 * n + 2, k) for n, k in enumerate(labels)])
-    assert ["holds transcripts" in str(p) for p in read(tmp_path).findings.problems] == [
-        True
-    ] * refused
+    corpus = read(tmp_path, transcripts="auto" if "好" not in labels[0] else "letters")
+    assert [u.text for u in corpus.utterances] == (labels if are_sentences else [""])
 
 
 @pytest.mark.parametrize("name", ["up/up_p0_0.txt", "up/other.eaf", "up/up_p0_0.trs", "x.TextGrid"])
@@ -150,8 +149,9 @@ def test_folders_are_not_classes_while_annotations_lie_unread(tmp_path, name):
 
 def test_every_file_that_is_not_read_is_counted(tmp_path):
     phone_corpus(tmp_path, speakers=1, each=1)
-    for name in ("notes.pdf", "spk0/u0.txt", "spk0/u0.lab"):
+    for name in ("notes.pdf", "spk0/u0.txt"):
         (tmp_path / name).write_text("words")
+    write_labels(tmp_path / "spk0/u0.lab", TRUTH)
     assert [remark.split(" (")[0] for remark in read(tmp_path).findings.remarks()] == [
         "2 other files, neither audio nor timed labels, were passed over",
         "1 label files were passed over, since their recordings have other labels",

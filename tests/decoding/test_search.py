@@ -1,12 +1,11 @@
-from itertools import groupby, pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.decoding import forced
 from dsn_speech.decoding import viterbi as search
 from dsn_speech.decoding.phones import PhoneDecoder
+from dsn_speech.decoding.states import realign_states
 from dsn_speech.decoding.viterbi import CUT_PHONE_COST, viterbi
 
 
@@ -50,38 +49,11 @@ def test_a_repeated_phone_stays_two_segments():
     assert path.spans() == [(0, 3), (3, 6)]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_alignment_with_optional_pauses_matches_brute_force(seed):
-    scores = np.random.default_rng(seed).normal(0, 8, (7, 3))
-
-    def total(path):
-        runs = [phone for phone, _ in groupby(path)]
-        if [phone for phone in runs if phone != 2] != [0, 1]:
-            return -np.inf
-        return scores[range(7), path].sum() - forced._PAUSE_COST * runs.count(2)
-
-    timed = forced.align_phones(scores, [0, 1], 1, pause=2)
-    assert tuple(phone for a, b, phone in timed for _ in range(a, b)) == max(
-        product(range(3), repeat=7), key=total
-    )
-
-
-def test_fast_speech_is_aligned_and_impossible_speech_refused():
-    assert forced.align_phones(np.zeros((3, 6)), [0, 1, 0], 3, None) == [
-        (0, 1, 0),
-        (1, 2, 1),
-        (2, 3, 0),
-    ]
-    with pytest.raises(DsnError, match="cannot fit"):
-        forced.align_phones(np.zeros((2, 6)), [0, 1, 0], 3, None)
-
-
 def test_realignment_moves_states_but_not_phone_boundaries():
     wanted = [3, 4, 4, 4, 4, 5, 1, 0, 0, 1, 2]
     thirds = np.array([3, 3, 4, 4, 5, 5, 1, 0, 1, 1, 2])
     assert (
-        forced.realign_states(np.eye(6)[wanted], thirds, [(0, 6), (6, 7), (7, 11)], 3).tolist()
-        == wanted
+        realign_states(np.eye(6)[wanted], thirds, [(0, 6), (6, 7), (7, 11)], 3).tolist() == wanted
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from dsn_speech.core.records import Utterance
-from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.corpus import Corpus, NoLabelsError
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.folders import splits_and_folders
 from dsn_speech.corpora.pauses import with_pauses
@@ -38,6 +38,9 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
                 own = transcripts.utterances_of(recording, speaker, split) or own
             utterances += own
     labels.conclude()
+    log.problems.sort(key=lambda problem: str(problem.path))
+    if not files.label_files:
+        _require_most_transcribed(utterances, files)
     is_empty = not any(u.segments or u.transcript for u in utterances) and not log.problems
     if is_empty and all(map(is_ours, files.label_files.values())):
         return None
@@ -51,6 +54,20 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
         model_labelled=frozenset(labels.model_labelled),
     )
     return with_pauses(corpus, files.settings.empty, labels.corrections.joined)
+
+
+def _require_most_transcribed(utterances: Sequence[Utterance], files: CorpusFiles) -> None:
+    """A few texts among folders of recordings may be notes on clips."""
+    transcribed = {u.source.path for u in utterances}
+    in_folders = len({path.parent for path in files.recordings}) > 1
+    is_few = 0 < len(transcribed) < len(files.recordings) / 2
+    if is_few and in_folders and files.place.is_dir() and not files.settings.expects_transcripts:
+        raise NoLabelsError(
+            f"is a transcript, but only {len(transcribed)} of {len(files.recordings)} recordings "
+            "have one. So the folders may be speakers, and are not taken for classes. If they are "
+            "classes, say so with `pattern='*'`; if not, with `transcripts='words'`.",
+            next(u.transcript.path for u in utterances if u.transcript),
+        )
 
 
 def speakers_and_splits(

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dsn_speech.core.errors import DsnError
-from dsn_speech.corpora.corpus import Corpus
+from dsn_speech.corpora.corpus import Corpus, NoLabelsError
 from dsn_speech.corpora.pairing import unread_annotation
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.readers.kaldi import read_kaldi
@@ -22,10 +21,6 @@ LAYOUTS_IN_WORDS = """These layouts are read:
           your own features: x.npy in place of x.wav, with the recipe key features.kind=npy
   clips:  CLASS/x.wav; a CSV manifest with path and label columns
           labels in the file names, with `pattern='{label}_{speaker}_*'`"""
-
-
-class NoLabelsError(DsnError):
-    """There are recordings, but nothing says what is in them."""
 
 
 @dataclass(frozen=True)

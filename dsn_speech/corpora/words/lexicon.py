@@ -11,7 +11,7 @@ from itertools import chain, islice, product
 from pathlib import Path
 
 from dsn_speech.core import limits
-from dsn_speech.core.errors import DsnError
+from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.phone_sets import is_arpabet
 from dsn_speech.core.records import SPOKEN_NOISE, Pronunciation, Transcript, Word
 from dsn_speech.core.settings import CorpusSettings
@@ -32,7 +32,7 @@ Lexicon = Callable[[Transcript], tuple[Word, ...]]
 
 _MOST_PRONUNCIATIONS = 24
 _LONGEST_UNKNOWN_PHONES = 12
-_MOST_LISTED = 40
+_MOST_LISTED = 30
 _NOISES = (SPOKEN_NOISE, "nsn")
 _PARTS = re.compile(r"[0-9][0-9,.:]*(?:st|nd|rd|th|'?s)?(?![^\W\d])|[0-9]+|[&+@=]|[^-/._&+@=0-9]+")
 # The sound of "'s" after each of CMU's phones, where it is not Z.
@@ -69,9 +69,8 @@ def unknown_words(words: Iterable[Word]) -> Counter[str]:
 
 
 def unknown_words_note(unknown: Counter[str]) -> str:
-    listed = [f"{word[:40]} ({count})" for word, count in unknown.most_common(_MOST_LISTED)]
-    more = f" and {len(unknown) - len(listed)} more" if len(unknown) > len(listed) else ""
-    return f"Words that are not in the dictionary, with their counts: {', '.join(listed)}{more}."
+    counts = [f"{word[:40]} ({count})" for word, count in unknown.most_common()]
+    return f"Words that are not in the dictionary, and how often: {listed(counts, _MOST_LISTED)}."
 
 
 def rough_length(word: Word) -> int:
@@ -119,8 +118,8 @@ class _Dictionary:
 
     def _said(self, word: str) -> list[Pronunciation]:
         """A word that has no parts, though a number may be read as several."""
-        if listed := self._listed(word):
-            return listed
+        if found := self._listed(word):
+            return found
         readings = [_in_turn(map(self._said, own.split())) for own in readings_of(word)]
         if readings or not self._is_english:
             return list(chain.from_iterable(readings))

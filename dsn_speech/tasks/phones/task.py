@@ -49,6 +49,7 @@ class _DecoderWeights:
     prior_weight: _Weight
     bigram_weight: _Weight
     phone_bonus: _Weight
+    pause_bonus: _Weight = 0.0
 
 
 class PhoneTask(Task[PhoneDecoder]):
@@ -132,6 +133,8 @@ class PhoneTask(Task[PhoneDecoder]):
         about = asdict(decoder)
         arrays = {f"decoder.{name}": about.pop(name) for name in _DECODER_ARRAYS}
         arrays |= {_REFINER + name: array for name, array in about.pop("refiner").items()}
+        if not decoder.pause_bonus:
+            del about["pause_bonus"]
         return Packed(arrays, about)
 
     def unpack_decoder(self, model: Model[None], about: Any, arrays: Arrays) -> PhoneDecoder:

@@ -11,7 +11,7 @@ from dsn_speech.core.records import AlignedUtterance, Segment, Source, Word, fra
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.threads import ahead
 from dsn_speech.corpora.words.lexicon import is_unknown
-from dsn_speech.decoding.fit import fit_of, phone_scores, usual_threshold
+from dsn_speech.decoding.fit import POOR_FIT, fit_of, phone_scores, threshold_for
 from dsn_speech.decoding.forced import NO_WORD, NoRoomError, TimedPhone, align_words
 from dsn_speech.decoding.graph import Costs
 from dsn_speech.decoding.phones import PhoneDecoder, segment_evidence
@@ -44,6 +44,7 @@ class Alignment:
     owners: Sequence[int]
     fit: float = 0.0
     judged: int = 0
+    poor_fit: float = POOR_FIT
 
     @property
     def skips_words(self) -> bool:
@@ -52,7 +53,7 @@ class Alignment:
     def belongs(self, threshold: float | None = None) -> bool:
         """Whether the words are those of the sound."""
         if threshold is None:
-            threshold = usual_threshold(self.judged)
+            threshold = threshold_for(self.judged, self.poor_fit)
         return self.fit >= threshold and any(owner != NO_WORD for owner in self.owners)
 
     def as_utterance(self, speaker: str = "", text: str = "", shift: float = 0) -> AlignedUtterance:
@@ -93,7 +94,6 @@ class Aligner:
     spelling: Spelling
     runtime: Runtime
     pauses: bool = True
-    refines: bool = True
 
     def align(self, jobs: Sequence[Job]) -> list[list[Alignment]]:
         """For each job, each stretch's. One with more phones than frames has none, and no fit."""
@@ -101,7 +101,7 @@ class Aligner:
             [self._search(stretch, likelihoods, job.recording) for stretch in job.stretches]
             for job, likelihoods in zip(jobs, self._likelihoods(jobs), strict=True)
         ]
-        if not self.refines or not (refiner := refiner_of(self.model)):
+        if not (refiner := refiner_of(self.model)):
             return found
 
         def refined(number: int) -> list[Alignment]:
@@ -135,8 +135,9 @@ class Aligner:
         spelled = [self.spelling.of(word) for word in stretch.words]
         pause = pause_number(model.labels) if self.pauses else None
         numbers = [word.numbers for word in spelled]
+        costs = stretch.costs.favouring_silence(model.decoder.pause_bonus)
         try:
-            timed = align_words(likelihoods, numbers, model.states, pause, stretch.costs)
+            timed = align_words(likelihoods, numbers, model.states, pause, costs)
         except NoRoomError:
             return Alignment(stretch, (), ())
         timed = _with_unknown_words_whole(timed, stretch.words)

@@ -9,7 +9,8 @@ import numpy as np
 
 from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.records import Segment
-from dsn_speech.decoding.forced import NO_WORD, align_phones
+from dsn_speech.decoding.forced import NO_WORD, align_words
+from dsn_speech.decoding.graph import STRICT
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.model.model import Model
 from dsn_speech.tasks.phones.aligning.refining import Refiner
@@ -34,6 +35,8 @@ class BoundaryScorer:
         model = self._model
         refiner = refiner or self._refiner
         likelihoods = model.decoder.likelihoods(scores)
+        pause = pause_number(model.labels)
+        costs = STRICT.favouring_silence(model.decoder.pause_bonus)
         offsets: list[float] = []
         parts = groupby(reference.segments, lambda s: s.label in reference.unseen)
         for run in (run for unseen, part in parts if not unseen for run in unbroken(list(part))):
@@ -42,8 +45,8 @@ class BoundaryScorer:
             first, stop = frame_span(whole, reference.hop, reference.first, len(scores))
             if not 0 < len(phones) <= stop - first:
                 continue
-            pause = pause_number(model.labels)
-            timed = align_phones(likelihoods[first:stop], phones, model.states, pause)
+            words = [[[phone]] for phone in phones]
+            timed = align_words(likelihoods[first:stop], words, model.states, pause, costs)
             aligned = [
                 Segment(
                     reference.seconds(first + a), reference.seconds(first + b), model.labels[phone]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import UNLABELLED
-from dsn_speech.decoding.forced import NoRoomError, TimedPhone, align_words
+from dsn_speech.decoding.forced import NoRoomError, align_words
 from dsn_speech.decoding.graph import Pronunciations
 from dsn_speech.tasks.targets import equal_states
 
@@ -22,63 +22,48 @@ _SHORTEST_PAUSE_FRAMES = 15
 _QUIET = 0.3
 
 
-class Untimed(NamedTuple):
-    """MFCCs as (frames, values), and the words said in them."""
+class Example(NamedTuple):
+    """MFCCs as (frames, values), and each frame's state. With `words`, those are not known yet."""
 
     features: np.ndarray
+    targets: np.ndarray
     words: Sequence[Pronunciations]
 
 
-def flat_start(
-    untimed: Sequence[Untimed],
-    timed: Sequence[tuple[np.ndarray, np.ndarray]],
-    phones: int,
-    pause: int,
-    progress: Progress,
-) -> list[list[TimedPhone]]:
-    """The phones of each of `untimed`. There are none where it has too few frames.
-
-    Args:
-        timed: Other MFCCs, each with its frames' states, from which to learn too.
-    """
-    known = [states for _, states in timed]
-    features = np.concatenate([own[0] for own in (*timed, *untimed)])
-    targets = [_spread(own, phones, pause) for own in untimed]
-    found: list[list[TimedPhone]] = [[] for _ in untimed]
+def flat_start(examples: Sequence[Example], phones: int, pause: int, progress: Progress) -> None:
+    """Sets the targets of those examples that have words, in place. The others help to learn."""
+    features = np.concatenate([example.features for example in examples])
+    untimed = [example for example in examples if example.words]
+    for example in untimed:
+        _spread(example, phones, pause)
     progress.begin("a first alignment", _ROUNDS)
     for _ in range(_ROUNDS):
-        weights, biases = _gaussians(features, np.concatenate(known + targets), phones * STATES)
-        for number, own in enumerate(untimed):
-            scores = _FRAME_WEIGHT * (own.features @ weights + biases)
+        targets = np.concatenate([example.targets for example in examples])
+        weights, biases = _gaussians(features, targets, phones * STATES)
+        for example in untimed:
+            scores = _FRAME_WEIGHT * (example.features @ weights + biases)
+            example.targets[:] = UNLABELLED
             with suppress(NoRoomError):
-                found[number] = align_words(scores, own.words, STATES, pause)
-            targets[number] = _targets(found[number], len(scores), phones)
+                for start, stop, phone, *_ in align_words(scores, example.words, STATES, pause):
+                    if phone < phones:
+                        states = phone * STATES + equal_states(stop - start, STATES)
+                        example.targets[start:stop] = states
         progress.step()
-    return found
 
 
-def _spread(utterance: Untimed, phones: int, pause: int) -> np.ndarray:
+def _spread(example: Example, phones: int, pause: int) -> None:
     """Quiet stretches are pauses, and the phones' states share the other frames equally."""
     from scipy.ndimage import binary_opening
 
-    loudness = utterance.features[:, 0]
+    loudness = example.features[:, 0]
     low, high = np.percentile(loudness, [2, 90])
     is_quiet = loudness < low + _QUIET * (high - low)
     is_pause = binary_opening(is_quiet, np.ones(_SHORTEST_PAUSE_FRAMES), border_value=1)
-    said = [phone for word in utterance.words for phone in word[0] if phone != pause] or [pause]
+    said = [phone for word in example.words for phone in word[0] if phone != pause] or [pause]
     states = np.add.outer(STATES * np.array(said), np.arange(STATES)).ravel()
     targets = pause * STATES + np.arange(len(loudness)) % STATES
-    count = int((~is_pause).sum())
-    targets[~is_pause] = states[equal_states(count, len(states))]
-    return np.where(targets < phones * STATES, targets, UNLABELLED)
-
-
-def _targets(timed: Sequence[TimedPhone], frames: int, phones: int) -> np.ndarray:
-    targets = np.full(frames, UNLABELLED)
-    for start, stop, phone, *_ in timed:
-        if phone < phones:
-            targets[start:stop] = phone * STATES + equal_states(stop - start, STATES)
-    return targets
+    targets[~is_pause] = states[equal_states(int((~is_pause).sum()), len(states))]
+    example.targets[:] = np.where(targets < phones * STATES, targets, UNLABELLED)
 
 
 def _gaussians(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from dsn_speech.core.errors import DsnError
+from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.records import AlignedUtterance, Prediction, Utterance
 from dsn_speech.corpora.spans import Spans
 from dsn_speech.formats import audio
@@ -55,7 +55,9 @@ def with_transcripts(
         ],
     }
     notes = [*dict.fromkeys(note for own in aligned for note in own.notes)]
-    notes += [f"{what}: {_some(where)}" for what, where in places.items() if where]
+    notes += [
+        f"{what}: {listed(where, _MOST_PLACES_NAMED)}" for what, where in places.items() if where
+    ]
     segments = sorted((s for u in timed for s in u.segments), key=lambda s: s.start)
     return replace(
         whole, segments=tuple(segments), notes=tuple(notes), utterances=tuple(utterances)
@@ -94,8 +96,3 @@ def _asides(utterance: AlignedUtterance) -> Iterator[str]:
 
 def _quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
-
-
-def _some(places: Sequence[str]) -> str:
-    more = len(places) - _MOST_PLACES_NAMED
-    return ", ".join(places[:_MOST_PLACES_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from dsn_speech.core.errors import DsnError
+from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import SPOKEN_NOISE, Segment, Source, Utterance
@@ -33,7 +33,7 @@ def aligned_files(
     return found
 
 
-def with_times(own: Aligned, silence: str) -> Utterance:
+def _with_times(own: Aligned, silence: str) -> Utterance:
     """An unknown word's time is unlabelled."""
     segments = (
         Segment(s.start, s.end, silence if is_silence(s.label) else s.label)
@@ -49,20 +49,20 @@ def timed_corpus(
     """Transcripts that do not fit are left out, except in the `scored` splits."""
     log = Log()
     timed = []
+    left_out = []
+    kept = []
     for own in aligned:
-        name = own.utterance.id
-        if not own.alignment.segments:
-            log.count(
-                "transcripts have more phones than their audio can hold, and are left out", name
-            )
-        elif own.alignment.belongs() or own.utterance.split in scored:
-            timed.append(with_times(own, silence))
-            if not own.alignment.belongs():
-                log.count("transcripts fit their audio badly, and are scored all the same", name)
-            if own.alignment.skips_words:
-                log.count("long transcripts have words that were not heard, and are left out", name)
+        u, alignment, _ = own
+        if alignment.belongs() or (u.split in scored and alignment.belongs(0)):
+            timed.append(_with_times(own, silence))
+            kept += [] if alignment.belongs() else [u.id]
+            if alignment.skips_words:
+                log.count("long transcripts have words that were not heard, and are left out", u.id)
         else:
-            log.count("transcripts do not fit their audio, and are left out", name)
+            left_out.append(u.id)
+    for fate, names in {"are left out": left_out, "are scored all the same": kept}.items():
+        if names:
+            log.note(f"These transcripts do not fit their audio, and {fate}: {listed(names, 20)}.")
     given = [u for u in corpus.utterances if not u.transcript]
     return corpus.holding(given + _without_overlaps(timed, log)).logged(log)
 
