@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import parselmouth
 import pympi
 import pytest
 import soundfile
+from parselmouth.praat import call
 
 from dsn_speech.core.records import Segment
 from dsn_speech.core.settings import CorpusSettings
@@ -48,6 +50,18 @@ def write_grid(path, tiers, end, start=0):
     """`tiers` maps names to segments."""
     own = tuple(interval_tier(name, segments, start, end) for name, segments in tiers.items())
     path.write_text(write_textgrid(TextGrid(start, end, own)), encoding="utf-8")
+
+
+def praat_tiers(path):
+    """Each tier's labelled (start, end, text), as Praat itself reads them."""
+    grid = parselmouth.read(str(path))
+    questions = ("Get start time of interval", "Get end time of interval", "Get label of interval")
+    tiers = {}
+    for tier in range(1, call(grid, "Get number of tiers") + 1):
+        numbers = range(1, call(grid, "Get number of intervals", tier) + 1)
+        intervals = [tuple(call(grid, ask, tier, n) for ask in questions) for n in numbers]
+        tiers[call(grid, "Get tier name", tier)] = [own for own in intervals if own[2]]
+    return tiers
 
 
 def shifted(segments, seconds):

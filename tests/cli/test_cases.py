@@ -82,8 +82,10 @@ def test_old_encodings_are_refused_until_named(run):
         assert run("check", "encodings", "--encoding", encoding)["labels"].keys() >= set(labels)
 
 
-def test_sentences_are_refused(cli):
-    assert "holds transcripts" in cli("train", case("utterance-labels"), status=1).err
+def test_sentences_are_transcripts(cli):
+    assert "Give a --dictionary" in cli("train", case("utterance-labels"), status=1).err
+    found = cli("check", case("utterance-labels"), "--transcripts", "letters").out
+    assert "layout: recordings with transcripts" in found
 
 
 def test_a_speaker_in_each_channel(run):

@@ -47,7 +47,7 @@ _NETWORK = preset(
     precision="float32",
 )
 _FRAMES_LEARNT = 600_000
-_EPOCHS = (2, 12)
+_EPOCHS = (2, 40)
 _PRIOR_WEIGHT = 0.5
 
 
