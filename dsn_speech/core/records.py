@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-SPLITS = ("train", "dev", "test")
+HELD_OUT = ("dev", "test")
+SPLITS = ("train", *HELD_OUT)
 # The target of a frame that is neither trained on nor scored.
 UNLABELLED = -1
 # A longer gap between labels is unlabelled time, never a pause.

@@ -105,6 +105,14 @@ def test_one_long_recording_with_a_dictionary(tmp_path):
     assert load_recipe(tmp_path / "run/recipe.toml").corpus.dictionary == str(tmp_path / "d")
 
 
+def test_a_long_recording_that_never_aligns_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    write_audio(tmp_path / "c/story.wav", rng.normal(0, 0.1, 50 * RATE))
+    (tmp_path / "c/story.txt").write_text(" ".join(rng.choice(list("abdefgiklmnoprstu"), 600)))
+    with pytest.raises(dsn_speech.DsnError, match=r"story\.wav: .* could not be aligned"):
+        dsn_speech.train(tmp_path / "c", tmp_path / "run", transcripts="phones", **QUICK)
+
+
 def test_precise_labels_get_a_refiner_of_their_own_and_rough_ones_do_not(tmp_path):
     phone_corpus(tmp_path / "c", each=8, splits=SPLITS)
     dsn_speech.train(tmp_path / "c", tmp_path / "precise", **QUICK)

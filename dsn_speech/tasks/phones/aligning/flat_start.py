@@ -1,6 +1,6 @@
 """A first alignment with no model: spread the phones evenly, fit Gaussians, re-align, repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import UNLABELLED
-from dsn_speech.decoding.forced import NoRoomError, align_words
+from dsn_speech.decoding.forced import NoRoomError, TimedPhone, align_words
 from dsn_speech.decoding.graph import Pronunciations
 from dsn_speech.tasks.targets import equal_states
 
@@ -29,29 +29,40 @@ class Example(NamedTuple):
     targets: np.ndarray
     words: Sequence[Pronunciations]
 
+    def take_times(self, timed: Iterable[TimedPhone], phones: int) -> None:
+        """A filler's frames get no target."""
+        self.targets[:] = UNLABELLED
+        for start, stop, phone, *_ in timed:
+            if phone < phones:
+                self.targets[start:stop] = phone * STATES + equal_states(stop - start, STATES)
 
-def flat_start(examples: Sequence[Example], phones: int, pause: int, progress: Progress) -> None:
-    """Sets the targets of those examples that have words, in place. The others help to learn."""
+
+def improve(examples: Sequence[Example], phones: int, pause: int, progress: Progress) -> np.ndarray:
+    """Re-aligns the examples that have words, in place. The others help to learn the phones.
+
+    Returns each one's agreement: the share of its speech in which its phone is the likeliest.
+    """
     features = np.concatenate([example.features for example in examples])
-    untimed = [example for example in examples if example.words]
-    for example in untimed:
-        _spread(example, phones, pause)
+    agreements = np.zeros(len(examples))
     progress.begin("a first alignment", _ROUNDS)
     for _ in range(_ROUNDS):
         targets = np.concatenate([example.targets for example in examples])
         weights, biases = _gaussians(features, targets, phones * STATES)
-        for example in untimed:
+        for number, example in enumerate(examples):
             scores = _FRAME_WEIGHT * (example.features @ weights + biases)
-            example.targets[:] = UNLABELLED
-            with suppress(NoRoomError):
-                for start, stop, phone, *_ in align_words(scores, example.words, STATES, pause):
-                    if phone < phones:
-                        states = phone * STATES + equal_states(stop - start, STATES)
-                        example.targets[start:stop] = states
+            if example.words:
+                timed = []
+                with suppress(NoRoomError):
+                    timed = align_words(scores, example.words, STATES, pause)
+                example.take_times(timed, phones)
+            aligned, likeliest = example.targets // STATES, scores.argmax(axis=1) // STATES
+            is_speech = (aligned >= 0) & ((aligned != pause) | (likeliest != pause))
+            agreements[number] = (aligned == likeliest)[is_speech].sum() / max(is_speech.sum(), 1)
         progress.step()
+    return agreements
 
 
-def _spread(example: Example, phones: int, pause: int) -> None:
+def spread_evenly(example: Example, phones: int, pause: int) -> None:
     """Quiet stretches are pauses, and the phones' states share the other frames equally."""
     from scipy.ndimage import binary_opening
 
