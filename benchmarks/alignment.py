@@ -89,7 +89,7 @@ def speed(data: Path, split: str, folder: Path) -> None:
 
 
 def joined(corpus: Path, minutes: float, wav: Path) -> list[Segment]:
-    """Writes the corpus end to end until it is so long. Returns its words, as aligned one by one."""
+    """Writes the corpus end to end until it is so long. Returns its words, aligned by sentence."""
     sentences = dsn_speech.align(corpus, progress=False).predictions
     samples = [soundfile.read(own.file, dtype="int16")[0] for own in sentences]
     words = []
@@ -152,9 +152,8 @@ def swapped(data: Path, split: str, folder: Path) -> None:
         (folder / "swapped.tsv").write_text("\n".join(["path\tsentence", *lines]), encoding="utf-8")
         errors = dsn_speech.align(folder / "swapped.tsv", progress=False).errors
         named = {Path(str(error.path)).name for error in errors}
-        print(
-            f"ten swapped: {len(named & wrong.keys())} named, and {len(named - wrong.keys())} others"
-        )
+        caught = len(named & wrong.keys())
+        print(f"ten swapped: {caught} named, and {len(named) - caught} others")
 
 
 def main() -> None:
