@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
@@ -65,9 +66,10 @@ def cmu_phone(label: str) -> str:
 
 
 def is_arpabet(labels: Collection[str]) -> bool:
-    """Whether they are all CMU's phones, silences or noises, in any case and with any stress."""
-    phones = {label for label in labels if label.lower() != "nsn"}
-    return CMU.issuperset(map(cmu_phone, phones)) and not is_sampa(phones)
+    """Whether they are CMU's phones or silences, in any case and with any stress, but for slips."""
+    counts = Counter(labels)
+    others = sum(count for label, count in counts.items() if cmu_phone(label) not in CMU)
+    return others <= 0.1 * len(labels) and not is_sampa(counts)
 
 
 def without_trigraphs(label: str) -> str:

@@ -22,7 +22,7 @@ from dsn_speech.formats.transcripts import SAMPLE_COUNTS
 # If a recording has several, the first wins, or the first with tiers if a tier is asked for.
 LABEL_SUFFIXES = (".phn", ".textgrid", ".lab", ".txt", ".eaf")
 _TIMED_LAB = re.compile(
-    r"""^\s*(#\s*$|#!MLF!#|"?[-+]?[0-9][0-9.,eE+-]*"?[\s;,]+"?[0-9])""", re.MULTILINE
+    r"""^[ \t]*(#[ \t]*$|#!MLF!#|"?[-+]?[0-9][0-9.,eE+-]{0,30}"?[ \t;,]+"?[0-9])""", re.MULTILINE
 )
 _OTHER_ANNOTATIONS = (
     ".cha",

@@ -61,14 +61,7 @@ def utterance_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
     """One for each speaker: those of that `name`, or else the likeliest. There may be none."""
     if name:
         return choose_tiers(tiers, name, path) if tiers else []
-    written = [
-        tier
-        for tier in tiers
-        if not (
-            tier.points or tier.is_predicted or tier.by_aligner or _REMARKS.fullmatch(tier.kind)
-        )
-        if spoken(tier.segments) and (tier.is_words or not holds_phones(tier))
-    ]
+    written = [t for t in tiers if _may_be_speech(t) and (t.is_words or not holds_phones(t))]
     found = (
         [tier for tier in written if _TRANSCRIPTS.fullmatch(tier.kind)]
         or [tier for tier in written if not tier.is_words]
@@ -82,6 +75,17 @@ def utterance_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
                 path,
             )
     return found
+
+
+def holds_utterances(tier: Tier) -> bool:
+    """Whether its name or its sentences show that."""
+    is_plain = _TRANSCRIPTS.fullmatch(tier.kind) or transcript_in(tier.segments, ())
+    return _may_be_speech(tier) and bool(is_plain) and not holds_phones(tier)
+
+
+def _may_be_speech(tier: Tier) -> bool:
+    is_other = tier.points or tier.is_predicted or tier.by_aligner or _REMARKS.fullmatch(tier.kind)
+    return not is_other and bool(spoken(tier.segments))
 
 
 def holds_phones(tier: Tier) -> bool:

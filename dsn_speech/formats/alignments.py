@@ -23,13 +23,13 @@ def aligned_tiers(prediction: Prediction) -> tuple[Tier, ...]:
         for kind, segments in {"words": words, "phones": phones}.items():
             if segments or kind == "phones":
                 name = f"{speaker} - {kind}" if len(by_speaker) > 1 else kind
-                marked = _marked(segments, prediction.duration)
+                marked = with_marked_times(segments, prediction.duration)
                 tier = interval_tier(name, marked, 0.0, prediction.duration)
                 tiers.append(replace(tier, participant=speaker, by_aligner=True))
     return tuple(tiers)
 
 
-def _marked(segments: Sequence[Segment], duration: float) -> list[Segment]:
+def with_marked_times(segments: Sequence[Segment], duration: float) -> list[Segment]:
     def inner(time: float) -> float:
         return marked_time(time) if 0 < time < duration else time
 

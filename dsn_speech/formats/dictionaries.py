@@ -36,7 +36,13 @@ def parse_entry(line: str, number: int = 0) -> Entry | None:
 
 def read_dictionary(path: Path, encoding: str = "") -> list[Entry]:
     """Lines of a word and its phones, perhaps with probabilities between, which are dropped."""
-    lines = numbered_lines(read_text(path, encoding))
+    lines = list(numbered_lines(read_text(path, encoding)))
+    for number, line in lines:
+        inner_cells = (cell.split() for cell in _COMMENT.sub("", line).split("\t")[1:-1])
+        if any(len(cell) > 1 and not is_number(cell[0]) for cell in inner_cells):
+            raise DsnError(
+                "has a column after the phones. Delete it, or put # before it.", path, number
+            )
     entries = _below_title([entry for n, line in lines if (entry := parse_entry(line, n))])
     # SAMPA has phones that are digits, so a whole number alone does not show a probability.
     numbers = [e.phones[0] for e in entries if e.phones and is_number(e.phones[0])]

@@ -80,7 +80,7 @@ def read_manifest(
     if not (found := find_header(text, _COLUMNS, _NEEDED)):
         raise DsnError(
             "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
-            "'end' and 'split' are optional.",
+            "'end' and 'split' are optional. A table of transcripts has 'path' and 'sentence'.",
             path,
         )
     separator, line, cells = found

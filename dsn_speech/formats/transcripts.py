@@ -14,7 +14,7 @@ SAMPLE_COUNTS = re.compile(r"\A\s*(0[ \t]+[0-9]{4,}|[0-9]+[ \t]+[0-9]{5,})\s+")
 _COLUMNS = {
     **dict.fromkeys(["path", "file", "filename", "audio"], "path"),
     **dict.fromkeys(["sentence", "text", "transcript", "transcription"], "text"),
-    **dict.fromkeys(["client_id", "speaker"], "speaker"),
+    **dict.fromkeys(["client_id", "client id", "speaker", "speaker_id", "speaker id"], "speaker"),
 }
 _NEEDED = {"path", "text"}
 

@@ -137,6 +137,12 @@ def test_each_speakers_turns_are_aligned_in_their_own_tiers(align, tmp_path):
     assert_timed_like(tiers["ben - words"], WORDS[2:4])
 
 
+def test_a_text_file_outranks_a_tier_that_holds_no_sentences(align, tmp_path):
+    tiers = {"mood": [Segment(0, 1, "calm")], "topic-2": [Segment(0, 1, "food")]}
+    write_grid(tmp_path / "mine/anna/x.TextGrid", tiers, len(SAMPLES) / RATE)
+    assert_timed_like(words_in(align("mine", "--format", "json").out), WORDS)
+
+
 def test_kaldis_utterances_are_timed_in_their_recording(align, tmp_path):
     cut = WORDS[2].start - 0.1
     tables = {

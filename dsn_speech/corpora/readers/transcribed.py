@@ -13,7 +13,7 @@ from dsn_speech.corpora.labels import checked
 from dsn_speech.corpora.pairing import is_plain_transcript
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.recordings import bare
-from dsn_speech.corpora.sentences import spoken, utterance_tiers
+from dsn_speech.corpora.sentences import holds_utterances, spoken, utterance_tiers
 from dsn_speech.corpora.turns import speakers_sources
 from dsn_speech.formats.kaldi import read_table
 from dsn_speech.formats.ours import is_ours
@@ -45,7 +45,7 @@ class Transcripts:
         return recording in self._listed or bool(self._files.beside.get(recording))
 
     def utterances_of(self, recording: Path, speaker: str = "", split: str = "") -> list[Utterance]:
-        """Timed sentences come first, then a transcript of the whole, and last a tier of words."""
+        """Timed sentences come first, then a transcript of the whole, and last any other tier."""
         files = self._files
         source = files.source_of(recording)
         extent = files.medium.extent(source)
@@ -54,18 +54,19 @@ class Transcripts:
         )
         others = [path for path in files.beside.get(recording, ()) if not is_ours(path)]
         plain = sorted(filter(is_plain_transcript, others), key=lambda path: path.suffix.lower())
-        in_words: list[Utterance] = []
+        in_doubt: list[Utterance] = []
         for path in others:
-            if path not in plain and path.suffix.lower() not in (".phn", ".lab"):
-                file = read_label_file(path, extent, files.settings.encoding)
-                tiers = [
-                    file.tidied(t)
-                    for t in utterance_tiers(file.own_tiers, files.settings.tier, path)
-                ]
-                turns = self._turns(whole, tiers, path)
-                if turns and (files.settings.tier or not tiers[0].is_words):
-                    return self._used(turns)
-                in_words = in_words or turns
+            if path in plain or path.suffix.lower() in (".phn", ".lab"):
+                continue
+            file = read_label_file(path, extent, files.settings.encoding)
+            tiers = [file.tidied(tier) for tier in file.own_tiers]
+            is_sure = bool(files.settings.tier) or any(map(holds_utterances, tiers))
+            if is_sure or not (plain or in_doubt or recording in self._listed):
+                in_doubt = self._turns(
+                    whole, utterance_tiers(tiers, files.settings.tier, path), path
+                )
+            if is_sure and in_doubt:
+                return self._used(in_doubt)
         for path in plain:
             if (transcript := read_transcript(path, files.settings.encoding)).text:
                 return self._used([replace(whole, transcript=transcript)])
@@ -74,7 +75,7 @@ class Transcripts:
             listed = replace(whole, speaker=row.speaker or speaker, split=listed_split or split)
             if row.transcript.text:
                 return self._used([replace(listed, transcript=row.transcript)])
-        return self._used(in_words)
+        return self._used(in_doubt)
 
     def _used(self, utterances: list[Utterance]) -> list[Utterance]:
         self.files_read |= {

@@ -99,8 +99,8 @@ class _Dictionary:
         self._own: dict[str, list[Pronunciation]] = defaultdict(list)
         for entry in read_dictionary(Path(path), encoding) if path else ():
             self._own[dictionary_key(entry.word)].append(entry.phones)
-        phones = {phone for own in self._own.values() for phone in chain.from_iterable(own)}
-        self._is_english = is_arpabet(phones)
+        entries = chain.from_iterable(self._own.values())
+        self._is_english = is_arpabet(list(chain.from_iterable(entries)))
         self._word = cache(self._new_word)
 
     def words_of(self, text: str) -> tuple[Word, ...]:

@@ -12,6 +12,7 @@ from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.label_files import LabelFile
 from dsn_speech.corpora.sentences import holds_phones, mostly_unknown, spoken, transcript_in
 from dsn_speech.corpora.spans import Spans
+from dsn_speech.formats.alignments import with_marked_times
 from dsn_speech.formats.elan import read_document
 from dsn_speech.formats.elan_writing import new_document, write_eaf
 from dsn_speech.formats.guesses import Guesses, guess_tiers, in_gaps, split_guesses
@@ -124,7 +125,10 @@ class Filler:
                     file.path,
                     labels[-1].line,
                 )
-            tiers.append(interval_tier(tier.name or name, labels, 0.0, file.grid.end))
+            if tier.by_aligner:
+                labels = with_marked_times(labels, file.grid.end)
+            gapless = interval_tier(tier.name or name, labels, 0.0, file.grid.end)
+            tiers.append(replace(gapless, by_aligner=tier.by_aligner))
             if points := tuple(s for s in labels if s.start == s.end):
                 tiers.append(
                     Tier(f"{tiers[-1].name}-points", 0.0, file.grid.end, points, points=True)

@@ -86,9 +86,13 @@ def test_a_dictionary_in_arpabet_adds_to_cmudict_and_outranks_it(tmp_path):
     assert said("the zzyxq cat", dictionary=str(path)) == [["DH IY1"], ["Z IH1 K S"], ["K AE1 T"]]
 
 
-def test_a_word_without_phones_is_named(tmp_path):
-    (path := tmp_path / "d.txt").write_text("a AH0\ncat\n")
-    with pytest.raises(DsnError, match=r"d.txt:2: 'cat' has no phones"):
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("cat", "'cat' has no phones"), ("cat\tK AE1 T\tnoun", "has a column after")],
+)
+def test_a_bad_line_is_named(tmp_path, line, cause):
+    (path := tmp_path / "d.txt").write_text(f"a AH0\n{line}\n")
+    with pytest.raises(DsnError, match=f"d.txt:2: {cause}"):
         words("a", dictionary=str(path))
 
 
