@@ -60,6 +60,16 @@ def torchrun(*words):
     return done
 
 
+def test_the_first_rank_aligns_transcripts_for_both(tmp_path):
+    for path in phone_corpus(tmp_path / "c").rglob("*.phn"):
+        path.with_suffix(".txt").write_bytes(b" ".join(path.read_bytes().split()[2::3]))
+        path.unlink()
+    options = ["--transcripts", "phones", "--from", "none", *sets(*SMALL, "augment.copies=1")]
+    torchrun("train", tmp_path / "c", "--out", tmp_path / "run", *options)
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert (results["processes"], results["phone_error_rate"] < 10) == (2, True)
+
+
 def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path):
     changes = sets(
         "model.preset=paper",
