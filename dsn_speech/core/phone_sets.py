@@ -69,7 +69,8 @@ def is_arpabet(labels: Collection[str]) -> bool:
     """Whether they are CMU's phones or silences, in any case and with any stress, but for slips."""
     counts = Counter(labels)
     others = sum(count for label, count in counts.items() if cmu_phone(label) not in CMU)
-    return others <= 0.1 * len(labels) and not is_sampa(counts)
+    has_stress = any(re.fullmatch("[A-Z]{2}[012]", label) for label in counts)
+    return others <= (0.4 if has_stress else 0.1) * len(labels) and not is_sampa(counts)
 
 
 def without_trigraphs(label: str) -> str:

@@ -62,20 +62,28 @@ class Source:
 
 
 class Word(NamedTuple):
-    """An unknown word has no `pronunciations`. In a string of phones, each has no `label`."""
+    """An unknown word has no `pronunciations`. In a string of phones, each has no `label`.
+
+    One in brackets `is_optional`, since it may be a remark on the speech and no part of it.
+    """
 
     label: str
     pronunciations: tuple[Pronunciation, ...]
+    is_optional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """What was said, with no times, and where that is written. `words` are looked up later."""
+    """What was said, with no times, and where that is written. `words` are looked up later.
+
+    `corrections` are timed labels that the user has given some of it, in place of our guesses.
+    """
 
     text: str
     path: Path | None = None
     line: int | None = None
     words: tuple[Word, ...] = ()
+    corrections: tuple[Segment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

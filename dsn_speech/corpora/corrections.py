@@ -1,11 +1,12 @@
 """Adding to a recording's labels what the user changed or checked among our guesses."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dsn_speech.core.records import Segment
+from dsn_speech.core.records import Segment, Utterance
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.label_files import LabelFile
 from dsn_speech.corpora.spans import Spans
@@ -15,6 +16,26 @@ _NO_RECORD = (
     "files have a predicted tier but no record of our guesses, so corrections made there are not "
     "used. Copy them into your own tier, or make them in a new file from `fill`"
 )
+
+
+def with_corrections(
+    transcribed: Sequence[Utterance], corrections: Sequence[Segment], log: Log
+) -> list[Utterance]:
+    """Each of one recording's utterances gets those that lie in it, which must be in order."""
+    middles = [s.middle for s in corrections]
+    unused = set(range(len(corrections)) if transcribed else ())
+    utterances = []
+    for u in transcribed:
+        places = range(bisect_left(middles, u.start), bisect_left(middles, u.end))
+        own = (corrections[place] for place in places if place in unused)
+        inside = tuple(replace(s, start=max(s.start, u.start), end=min(s.end, u.end)) for s in own)
+        unused.difference_update(places)
+        transcript = u.transcript and replace(u.transcript, corrections=inside)
+        utterances.append(replace(u, transcript=transcript))
+    for place in sorted(unused):
+        where = f"{transcribed[0].source.path} at {corrections[place].start:.2f} s"
+        log.count("corrections lie outside their transcript's utterances, and are left out", where)
+    return utterances
 
 
 class Corrections:

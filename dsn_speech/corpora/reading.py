@@ -1,13 +1,13 @@
 """Reading a corpus: finding the reader of its layout, and then the steps that all layouts share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.records import Utterance
+from dsn_speech.core.records import Segment, Utterance
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.corpus import Corpus, NoLabelsError
 from dsn_speech.corpora.findings import Log
@@ -90,6 +90,7 @@ def _recognised(files: CorpusFiles, layouts: Layouts) -> Corpus:
         if corpus := reader(files):
             return corpus
     if not files.recordings and not files.elsewhere:
+        files.refuse_stray_labels()
         raise DsnError(f"holds no recordings. {LAYOUTS_IN_WORDS}", files.place)
     count = len(files.recordings) + len(files.elsewhere)
     ours = f" {_PREDICTIONS}" if any(map(is_ours, files.others)) else ""
@@ -119,10 +120,17 @@ def _with_labels_mapped(corpus: Corpus, mapping: Mapping[str, str]) -> Corpus:
             log.count("labels in the map are not in the corpus", repr(old))
         elif counts[old] and not new:
             log.note(f"The map ignores {counts[old]} labels {old!r}.")
+
+    def mapped(segments: Iterable[Segment]) -> tuple[Segment, ...]:
+        renamed = (replace(s, label=mapping.get(s.label, s.label)) for s in segments)
+        return tuple(s for s in renamed if s.label)
+
     utterances = []
     for u in corpus.utterances:
-        mapped = (replace(s, label=mapping.get(s.label, s.label)) for s in u.segments)
-        utterances.append(replace(u, segments=tuple(s for s in mapped if s.label)))
+        transcript = u.transcript
+        if transcript:
+            transcript = replace(transcript, corrections=mapped(transcript.corrections))
+        utterances.append(replace(u, segments=mapped(u.segments), transcript=transcript))
     inventory = frozenset(mapping.get(label, label) for label in corpus.inventory) - {""}
     return replace(corpus.holding(utterances), inventory=inventory, mapping=mapping).logged(log)
 

@@ -17,6 +17,7 @@ _LEAST_SHARE_OF_LABELS = 0.2
 _LEAST_SHARE_OF_TIME = 0.5
 _TRANSCRIPTS = re.compile(
     r"utt(erances?)?|transcri(pts?|ptions?)|te?xt|tx|sentences?|phrases?|ort(ho(graphy)?)?|speech"
+    r"|.*phrase-txt.*"
 )
 _REMARKS = re.compile(
     r"notes?|comments?|.*translations?|ft\w?|gloss(es)?|ref|style|noises?|topics?"
@@ -58,9 +59,11 @@ def _is_sentence(segment: Segment, classes: Collection[str]) -> bool:
 
 
 def utterance_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
-    """One for each speaker: those of that `name`, or else the likeliest. There may be none."""
+    """One for each speaker: those that `name` lists, or else the likeliest. There may be none."""
     if name:
-        return choose_tiers(tiers, name, path) if tiers else []
+        names = [name] if any("," in tier.name for tier in tiers) else name.split(",")
+        chosen = (tier for own in names if tiers for tier in choose_tiers(tiers, own, path))
+        return list({tier.name: tier for tier in chosen}.values())
     written = [t for t in tiers if _may_be_speech(t) and (t.is_words or not holds_phones(t))]
     found = (
         [tier for tier in written if _TRANSCRIPTS.fullmatch(tier.kind)]
@@ -71,7 +74,7 @@ def utterance_tiers(tiers: Sequence[Tier], name: str, path: Path) -> list[Tier]:
         if not _are_two_speakers(one, other):
             raise DsnError(
                 f"its tiers {one.name!r} and {other.name!r} are not two speakers' turns. Name "
-                "the one that holds the transcript with `tier`.",
+                "those that hold the transcript with `tier`, with commas between.",
                 path,
             )
     return found

@@ -25,7 +25,7 @@ from dsn_speech.corpora.words.lexicon import (
     unknown_words_note,
 )
 
-_CURE = (
+CURE = (
     "Give a `dictionary`; or `transcripts='phones'` for strings of phones; or "
     "`transcripts='letters'` for a phonemic spelling."
 )
@@ -52,20 +52,24 @@ def with_words(
     labels = [label for label, _ in timed.most_common()] or list(known)
     spellings = _spellings(counts, labels, mapping)
     log = Log()
-    if cause := _unusable(counts, spellings, labels if timed or known else ()):
-        untimed = [u for u in corpus.utterances if u.transcript]
-        if timed and not settings.expects_transcripts:
-            log.note(f"{len(untimed)} transcripts are not used, since {cause} {_CURE}")
+    cause = _unusable(counts, spellings, labels)
+    if not settings.expects_transcripts and _are_like_phones(counts):
+        cause = "they look like strings of phones."
+    if cause:
+        given = [u.transcript for u in corpus.utterances if u.transcript]
+        cure = "Add them to the `dictionary`, or give another." if settings.dictionary else CURE
+        if (timed or any(own.corrections for own in given)) and not settings.expects_transcripts:
+            log.note(f"{len(given)} transcripts are not used, since {cause} {cure}")
         else:
-            first = next(u.transcript for u in corpus.utterances if u.transcript)
             cause = f"this and the other transcripts cannot be used, since {cause}"
-            log.problem(DsnError(f"{cause} {_CURE}", first.path, first.line))
-        return corpus.holding(u for u in corpus.utterances if not u.transcript).logged(log)
+            log.problem(DsnError(f"{cause} {cure}", given[0].path, given[0].line))
+        kept = map(without_transcript, corpus.utterances)
+        return corpus.holding(u for u in kept if u.segments).logged(log)
 
     @cache
     def respelled(word: Word) -> Word:
         own = (tuple(filter(None, map(spellings.get, phones))) for phones in word.pronunciations)
-        return Word(word.label, tuple(dict.fromkeys(filter(None, own))))
+        return word._replace(pronunciations=tuple(dict.fromkeys(filter(None, own))))
 
     utterances = [
         _spread(u, tuple(map(respelled, words[u.transcript]))) if u.transcript else u
@@ -78,6 +82,13 @@ def with_words(
     if unknown := unknown_words(counts.elements()):
         log.note(f"{unknown_words_note(unknown)} Their time is left out.")
     return corpus.holding(utterances).logged(log)
+
+
+def without_transcript(utterance: Utterance) -> Utterance:
+    """With only the labels that the user gave it, which may be none."""
+    if not utterance.transcript:
+        return utterance
+    return replace(utterance, segments=utterance.transcript.corrections, transcript=None)
 
 
 def _spellings(
@@ -99,6 +110,12 @@ def _spellings(
             label = by_cmu.get(cmu_phone(phone), cmu_phone(phone))
         spellings[phone] = label if label in labels else mapping.get(label, label)
     return spellings
+
+
+def _are_like_phones(words: Counter[Word]) -> bool:
+    """CMUdict would read them as the names of letters."""
+    short = sum(count for word, count in words.items() if len(word.label) <= 2)
+    return words.total() >= 10 and short > 0.8 * words.total() and len(words) > 3
 
 
 def _unusable(words: Counter[Word], spellings: Mapping[str, str], labels: Collection[str]) -> str:

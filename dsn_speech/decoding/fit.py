@@ -32,7 +32,8 @@ def fit_of(
     """
     unjudged = (pause, scores.shape[1] // states)
     heard = [phone for phone in timed if phone.phone not in unjudged]
-    skipped = set(range(len(words))) - {phone.word for phone in timed}
+    needed = {number for number, word in enumerate(words) if word[-1]}
+    skipped = needed - {phone.word for phone in timed}
     count = len(heard) + sum(phone not in unjudged for w in skipped for phone in words[w][0])
     if not heard:
         return 0.0, count

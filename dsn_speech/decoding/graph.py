@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A word's pronunciations, each as the numbers of its phones.
+# A word's pronunciations, each as the numbers of its phones. If the word is optional, the last
+# has none.
 Pronunciations = Sequence[Sequence[int]]
 
 # The phone of an aside, which is any sound that the transcript does not account for.
@@ -30,6 +31,7 @@ class Costs:
         pause_bonus: What each frame of silence gains.
         aside: To begin an aside.
         skip: To leave out a run of words, besides `skipped_phone` for each phone in it.
+        optional: To leave out a word that may never have been said.
         filler_frame, aside_frame: For each frame, below the state that fits it best.
     """
 
@@ -38,7 +40,8 @@ class Costs:
     aside: float = 50.0
     skip: float = 100.0
     skipped_phone: float = 3.0
-    filler_frame: float = 2.0
+    optional: float = 8.0
+    filler_frame: float = 3.0
     aside_frame: float = 3.0
 
     def favouring_silence(self, bonus: float) -> "Costs":
@@ -58,7 +61,8 @@ class Graph(NamedTuple):
         first_state: For each chain, and one past the last.
         sources, targets, entry_costs: For each chain.
         first_chain: For each junction, and one past the last.
-        skip_costs: For each word.
+        skip_costs: For each word, in a run of skipped words.
+        omit_costs: For each word, to leave it out alone. Only an optional word's is finite.
         skip_opening: What a run of skipped words pays once.
     """
 
@@ -69,6 +73,7 @@ class Graph(NamedTuple):
     entry_costs: np.ndarray
     first_chain: np.ndarray
     skip_costs: np.ndarray
+    omit_costs: np.ndarray
     skip_opening: float
 
 
@@ -84,7 +89,7 @@ def build_graph(
     is_pause = [False, *(tuple(word[0]) == (pause,) for word in words), False]
     chains: list[tuple[int, int, float, Sequence[int]]] = []
     for junction, word in enumerate([*words, ()]):
-        chains += [(junction, junction + 1, 0.0, phones) for phones in word]
+        chains += [(junction, junction + 1, 0.0, phones) for phones in word if phones]
         if pause is not None and not is_pause[junction] and not is_pause[junction + 1]:
             is_at_an_end = junction in (0, len(words))
             chains.append((junction, junction, 0 if is_at_an_end else costs.pause, (pause,)))
@@ -99,5 +104,6 @@ def build_graph(
         entry_costs=np.array(entry_costs),
         first_chain=np.searchsorted(sources, np.arange(len(words) + 2)),
         skip_costs=np.array([costs.skipped_phone * len(word[0]) for word in words]),
+        omit_costs=np.array([np.inf if word[-1] else costs.optional for word in words]),
         skip_opening=costs.skip,
     )

@@ -21,13 +21,15 @@ def skip_words(
     origin = low
     for j in range(low, last + 1):
         origins[j - low] = j
-        opening = junctions[j] - graph.skip_opening
         if skipping > junctions[j]:
             junctions[j] = skipping
             origins[j - low] = origin
-        if opening > skipping:
-            skipping = opening
-            origin = j
+        if j > low and junctions[j - 1] - graph.omit_costs[j - 1] > junctions[j]:
+            junctions[j] = junctions[j - 1] - graph.omit_costs[j - 1]
+            origins[j - low] = origins[j - 1 - low]
+        if junctions[j] - graph.skip_opening > skipping:
+            skipping = junctions[j] - graph.skip_opening
+            origin = origins[j - low]
         if j < last:
             skipping -= graph.skip_costs[j]
 

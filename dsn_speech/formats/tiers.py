@@ -11,6 +11,8 @@ from dsn_speech.formats.text import clean_label
 
 # Tiers that we write start with this, and are never taken as truth unless they are named.
 PREDICTED = "predicted"
+# The tier into which `fill` copies a transcript that has no times.
+TRANSCRIPT = "transcript"
 
 # Our aligner's boundaries end in these digits, after four decimals. Praat keeps them, and they
 # move a boundary by under a microsecond. A further tier would break scripts written for MFA's.

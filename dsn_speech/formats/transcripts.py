@@ -1,5 +1,6 @@
 """Transcripts without times: a text file for each recording, or a table such as Common Voice's."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,14 @@ class TranscriptRow(NamedTuple):
 
 def read_transcript(path: Path, encoding: str = "") -> Transcript:
     return Transcript(SAMPLE_COUNTS.sub("", read_text(path, encoding)).strip(), path)
+
+
+def given_transcript(text: str, encoding: str = "") -> Transcript:
+    """What a user passed as a transcript: the text itself, or the name of a file of it."""
+    names_a_file = text.lower().endswith((".txt", ".lab")) and "\n" not in text
+    if names_a_file and (os.path.isfile(text) or " " not in text):  # noqa: PTH113 (Path.is_file fails on long text)
+        return read_transcript(Path(text), encoding)
+    return Transcript(SAMPLE_COUNTS.sub("", text))
 
 
 def is_transcript_table(path: Path) -> bool:

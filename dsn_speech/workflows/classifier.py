@@ -183,7 +183,7 @@ class Classifier:
     def align_text(
         self,
         audio: Audio,
-        text: str,
+        text: Place,
         rate: int | None = None,
         *,
         transcripts: str = "auto",
@@ -192,12 +192,12 @@ class Classifier:
         channel: int | None = None,
     ) -> Prediction:
         """Time a transcript's words and phones. The other arguments are those of `align`."""
-        if not isinstance(text, str):
-            raise DsnError("the text comes before the rate. Call align_text(audio, text, rate).")
+        if not isinstance(text, str | os.PathLike):
+            raise DsnError("`text` is neither text nor a path. Call align_text(audio, text, rate).")
         settings = corpus_settings(transcripts=transcripts, dictionary=dictionary)
         reader = self.transcript_reader(settings, threshold)
         source = _as_source(audio, rate, channel)
-        return reader.align(source, self._analyse(source), text)
+        return reader.align(source, self._analyse(source), os.fspath(text))
 
     def transcript_reader(
         self, settings: CorpusSettings, threshold: float | None

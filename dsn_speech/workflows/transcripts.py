@@ -7,12 +7,13 @@ from typing import Any
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.phone_sets import CMU
-from dsn_speech.core.records import Prediction, Source, Transcript, Utterance, Word
+from dsn_speech.core.records import Prediction, Source, Utterance, Word
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.words.lexicon import lexicon_for, unknown_words, unknown_words_note
 from dsn_speech.decoding.graph import LENIENT
 from dsn_speech.formats.audio import Waveform
+from dsn_speech.formats.transcripts import given_transcript
 from dsn_speech.frontends.front_end import Recording
 from dsn_speech.model.model import Model
 from dsn_speech.tasks.phones.aligning.aligner import Aligner, Job, Stretch
@@ -62,7 +63,7 @@ class TranscriptReader:
     def align(self, audio: Source | Waveform, recording: Recording, text: str) -> Prediction:
         """One recording that has been read, with its whole transcript."""
         whole = Utterance(
-            "", Source(Path()), 0.0, recording.duration, (), transcript=Transcript(text)
+            "", Source(Path()), 0.0, recording.duration, (), transcript=given_transcript(text)
         )
         u = self.with_words(whole)
         aligner = self.aligner_for(u.words, pauses=True)

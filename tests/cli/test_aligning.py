@@ -107,6 +107,26 @@ def test_an_unknown_word_is_timed_by_a_filler_and_counted(align, tmp_path):
     assert "spn" not in read(tmp_path / "out").label_counts()
 
 
+def test_what_is_in_brackets_takes_time_only_if_it_is_heard(align):
+    text = "[door slams] see (issue) ash ((oasis)) issue [laughs] sauce"
+    found = words_in(align("mine/anna/x.wav", "--text", text, "--format", "json").out)
+    assert len(found) == 8
+    assert_timed_like([word for word in found if word[1] > word[0]], WORDS)
+
+
+def test_a_sentence_in_another_language_is_not_timed_by_fillers(align):
+    err = align("mine/anna/x.wav", "--text", "она завела прядь волос за ухо", status=1).err
+    assert "mostly of words that the dictionary lacks" in err
+
+
+def test_several_tiers_can_be_named_and_unread_sentences_are_noted(align, tmp_path):
+    said = {"text": [Segment(0, WORDS[1].end + 0.05, "see ash")]}
+    said["Ben"] = [Segment(WORDS[2].start - 0.05, WORDS[4].end + 0.05, "oasis issue sauce")]
+    write_grid(tmp_path / "mine/anna/x.TextGrid", said, len(SAMPLES) / RATE)
+    assert "'Ben' in mine/anna/x.TextGrid" in align("mine").err
+    assert_timed_like(words_in(align("mine", "--tier", "text,Ben", "--format", "json").out), WORDS)
+
+
 def test_a_wrong_transcript_is_named_and_the_others_are_aligned(align, tmp_path):
     wrong = write_audio(
         tmp_path / "mine/anna/wrong.wav",

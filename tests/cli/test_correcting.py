@@ -177,6 +177,28 @@ def test_corrections_change_the_model_and_untouched_guesses_do_not(cli, fill, tm
     assert COUNTS in said
 
 
+def test_corrections_add_to_transcripts_and_take_none_away(cli, fill, phones, tmp_path):
+    wav = write_audio(tmp_path / "mine/x.wav", SAMPLES)
+    spoken = [s.label for s in TRUTH if s.label != "sil"]
+    wav.with_suffix(".txt").write_text(" ".join(spoken), encoding="utf-8")
+    fill("mine", "filled")
+    correct_in_praat(tmp_path / "filled/x.TextGrid")
+    fill("filled", "again")
+    options = ["--model", phones.folder, "--transcripts", "phones"]
+    for folder in ("filled", "again"):
+        scores = json.loads(cli("evaluate", folder, *options, "--json").out)
+        assert (scores["totals"], scores["unseen_labels"]) == ({"phone_error_rate": 15}, {"x": 1})
+    assert "(fit 1.00)" in cli("align", "again", *options).out
+    assert labels(tmp_path / "filled") == CORRECTED[4:]
+
+
+def test_a_folder_that_was_moved_says_where_its_recordings_were(cli, fill, tmp_path):
+    write_audio(tmp_path / "mine/x.wav", SAMPLES)
+    fill("mine", "filled")
+    shutil.copytree(tmp_path / "filled", tmp_path / "deep/filled")
+    assert "deep/mine/x.wav. Copy the label files" in cli("check", "deep/filled", status=1).err
+
+
 def test_a_grid_with_no_record_of_our_guesses_says_how_to_use_corrections(cli):
     notes = json.loads(cli("check", shared("corrections-ignored", "cases"), "--json").out)["notes"]
     assert any("no record of our guesses" in note and "--fill" in note for note in notes)

@@ -43,7 +43,10 @@ def every_reading(scores, words, costs):
             steps.append((score, word, stop, [], "aside"))
         if word < len(words):
             for phones in words[word]:
-                steps += [(s, word + 1, t, p, "word") for s, t, p in say(phones, start, word)]
+                cost = 0 if phones else costs.optional
+                steps += [
+                    (s - cost, word + 1, t, p, "word") for s, t, p in say(phones, start, word)
+                ]
             cost = costs.skipped_phone * len(words[word][0]) + (last != "skip" and costs.skip)
             steps.append((-cost, word + 1, start, [], "skip"))
         for score, following, stop, phones, kind in steps:
@@ -60,11 +63,12 @@ def by_frame(timed):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize(
-    "costs", [STRICT.favouring_silence(1), Costs(pause=2, aside=1, skip=3, aside_frame=1.5)]
+    "costs",
+    [STRICT.favouring_silence(1), Costs(pause=2, aside=1, skip=3, optional=1, aside_frame=1.5)],
 )
 def test_alignment_matches_brute_force(seed, costs):
     scores = np.random.default_rng(seed).normal(0, 6, (7, 4)).astype(np.float32)
-    words = [[(0, 1), (2,)], [(FILLER,)], [(1, 2)]]
+    words = [[(0, 1), (2,)], [(FILLER,)], [(0,), ()], [(1, 2)]]
     readings = sorted(every_reading(scores, words, costs), reverse=True)
     best = [by_frame(phones) for score, phones in readings if score > readings[0][0] - 1e-4]
     assert by_frame(align_words(scores, words, 1, PAUSE, costs)) in best

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import real_path
 from dsn_speech.core.records import Source, Utterance
 from dsn_speech.core.settings import CorpusSettings
@@ -99,6 +100,16 @@ class CorpusFiles:
     @cached_property
     def label_files(self) -> dict[Path, Path]:
         return {recording: ranked[0] for recording, ranked in self.ranked_labels.items()}
+
+    def refuse_stray_labels(self) -> None:
+        """For a folder with no recordings, which may be one of ours that has been moved."""
+        for path in (path for path in self.others if path.suffix.lower() in TIERED_SUFFIXES):
+            was = noted_recordings(path.parent).get(path.stem)
+            raise DsnError(
+                f"has no recording beside it{f', nor at {was}' if was else ''}. Copy the label "
+                "files into their recordings' folders, or leave the folder where it was written.",
+                path,
+            )
 
     def name_of(self, recording: Path) -> str:
         place = self.elsewhere.get(recording, recording)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsn_speech.core.records import Utterance
 from dsn_speech.corpora.corpus import Corpus, NoLabelsError
+from dsn_speech.corpora.corrections import with_corrections
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.folders import splits_and_folders
 from dsn_speech.corpora.pauses import with_pauses
@@ -34,8 +35,11 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
     for recording, (speaker, split) in speakers_and_splits(recordings, files, log).items():
         with log.checking():
             own = labels.utterances_of(recording, speaker, split)
-            if transcripts and recording not in labels.faulty and not any(u.segments for u in own):
-                own = transcripts.utterances_of(recording, speaker, split) or own
+            corrections = labels.corrections.joined.get(recording, [])
+            has_own_labels = sum(len(u.segments) for u in own) > len(corrections)
+            if transcripts and recording not in labels.faulty and not has_own_labels:
+                said = transcripts.utterances_of(recording, speaker, split)
+                own = with_corrections(said, [s for u in own for s in u.segments], log) or own
             utterances += own
     labels.conclude()
     log.problems.sort(key=lambda problem: str(problem.path))

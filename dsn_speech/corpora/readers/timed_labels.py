@@ -15,7 +15,7 @@ from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.sentences import holds_phones, mostly_unknown, spoken, transcript_in
 from dsn_speech.corpora.turns import speakers_turns
 from dsn_speech.formats.ours import has_guesses
-from dsn_speech.formats.tiers import Tier, UnclearTierError
+from dsn_speech.formats.tiers import TRANSCRIPT, MissingTierError, Tier, UnclearTierError
 
 _MODEL_LABELLED = "label files hold dsn-speech's own alignments, and so are model-labelled"
 
@@ -86,6 +86,11 @@ class TimedLabels:
         """None if the file holds a transcript. Learned as classes, sentences would be useless."""
         try:
             tiers = file.labels(self._tier_name)
+        except MissingTierError:
+            lists_speakers = "," in self._tier_name
+            if not lists_speakers and {tier.kind for tier in file.own_tiers} != {TRANSCRIPT}:
+                raise
+            return []
         except UnclearTierError:
             written = [tier for tier in file.own_tiers if not tier.points and spoken(tier.segments)]
             if any(map(holds_phones, written)) or not self._is_transcript(written, file):
@@ -98,7 +103,8 @@ class TimedLabels:
             return False
         if self._files.settings.expects_transcripts:
             return not any(map(holds_phones, tiers))
-        if tiers[0].is_words and file.guesses.tier_names and not self._tier_name:
+        is_text = tiers[0].is_words or tiers[0].kind == TRANSCRIPT
+        if is_text and file.guesses.tier_names and not self._tier_name:
             return True
         return bool(transcript_in([s for tier in tiers for s in tier.segments], self._classes))
 

@@ -18,7 +18,7 @@ from dsn_speech.corpora.turns import speakers_sources
 from dsn_speech.formats.kaldi import read_table
 from dsn_speech.formats.ours import is_ours
 from dsn_speech.formats.text import name_key
-from dsn_speech.formats.tiers import Tier
+from dsn_speech.formats.tiers import TRANSCRIPT, Tier
 from dsn_speech.formats.transcripts import (
     TranscriptRow,
     is_transcript_table,
@@ -26,9 +26,11 @@ from dsn_speech.formats.transcripts import (
     read_transcript_table,
 )
 
+_TIERS_UNREAD = "other tiers of sentences were not read. Name all the speakers' with `tier`"
+
 
 class Transcripts:
-    """Finds each recording's. `files_read` has the files that gave any.
+    """Finds each recording's. `listed` has those in tables, and `files_read` the files used.
 
     Args:
         only_splits: Where some tables are named like splits, read no others. Common Voice's others
@@ -39,10 +41,10 @@ class Transcripts:
         self._files = files
         self._log = log
         self.files_read: set[Path] = set()
-        self._listed = _in_librispeech(files, log) | _in_tables(files, log, only_splits)
+        self.listed = _in_librispeech(files, log) | _in_tables(files, log, only_splits)
 
     def may_have(self, recording: Path) -> bool:
-        return recording in self._listed or bool(self._files.beside.get(recording))
+        return recording in self.listed or bool(self._files.beside.get(recording))
 
     def utterances_of(self, recording: Path, speaker: str = "", split: str = "") -> list[Utterance]:
         """Timed sentences come first, then a transcript of the whole, and last any other tier."""
@@ -60,18 +62,21 @@ class Transcripts:
                 continue
             file = read_label_file(path, extent, files.settings.encoding)
             tiers = [file.tidied(tier) for tier in file.own_tiers]
-            is_sure = bool(files.settings.tier) or any(map(holds_utterances, tiers))
-            if is_sure or not (plain or in_doubt or recording in self._listed):
-                in_doubt = self._turns(
-                    whole, utterance_tiers(tiers, files.settings.tier, path), path
-                )
+            name = files.settings.tier if {t.kind for t in tiers} != {TRANSCRIPT} else ""
+            is_sure = bool(name) or any(map(holds_utterances, tiers))
+            if is_sure or not (plain or in_doubt or recording in self.listed):
+                chosen = utterance_tiers(tiers, name, path)
+                in_doubt = self._turns(whole, chosen, path)
+                for tier in tiers if not name else ():
+                    if tier not in chosen and holds_utterances(tier):
+                        self._log.count(_TIERS_UNREAD, f"{tier.name!r} in {path}")
             if is_sure and in_doubt:
                 return self._used(in_doubt)
         for path in plain:
             if (transcript := read_transcript(path, files.settings.encoding)).text:
                 return self._used([replace(whole, transcript=transcript)])
-        if recording in self._listed:
-            row, listed_split = self._listed[recording]
+        if recording in self.listed:
+            row, listed_split = self.listed[recording]
             listed = replace(whole, speaker=row.speaker or speaker, split=listed_split or split)
             if row.transcript.text:
                 return self._used([replace(listed, transcript=row.transcript)])

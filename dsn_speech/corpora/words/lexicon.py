@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import chain, islice, product
+from itertools import chain, islice, product, starmap
 from pathlib import Path
 
 from dsn_speech.core import limits
@@ -31,10 +31,11 @@ CMUDICT = Path(__file__).parents[2] / "data" / "cmudict" / "cmudict.dict.gz"
 Lexicon = Callable[[Transcript], tuple[Word, ...]]
 
 _MOST_PRONUNCIATIONS = 24
-_LONGEST_UNKNOWN_PHONES = 12
+_LONGEST_UNKNOWN_PHONES = 18
+_REMARK_PHONES = 4
 _MOST_LISTED = 30
 _NOISES = (SPOKEN_NOISE, "nsn")
-_PARTS = re.compile(r"[0-9][0-9,.:]*(?:st|nd|rd|th|'?s)?(?![^\W\d])|[0-9]+|[&+@=]|[^-/._&+@=0-9]+")
+_PARTS = re.compile(r"[0-9][0-9,.:]*(?:st|nd|rd|th|'?s)?(?![^\W\d])|[0-9]+|[&+@=]|[^-/.:_&+@=0-9]+")
 # The sound of "'s" after each of CMU's phones, where it is not Z.
 _POSSESSIVES: dict[str, Pronunciation] = {
     **dict.fromkeys(["P", "T", "K", "F", "TH"], ("S",)),
@@ -68,16 +69,24 @@ def unknown_words(words: Iterable[Word]) -> Counter[str]:
     return Counter(label for label in unknown if label and not is_remark(label))
 
 
+def are_mostly_unknown(words: Sequence[Word]) -> bool:
+    """Whether there are enough of them to show another language, or the wrong dictionary."""
+    count = unknown_words(words).total()
+    return count >= 4 and count > 0.7 * len(words)
+
+
 def unknown_words_note(unknown: Counter[str]) -> str:
     counts = [f"{word[:40]} ({count})" for word, count in unknown.most_common()]
     return f"Words that are not in the dictionary, and how often: {listed(counts, _MOST_LISTED)}."
 
 
 def rough_length(word: Word) -> int:
-    """About how many phones an unknown word has."""
-    if not word.label or is_remark(word.label):
+    """How many of the shortest phones an unknown word lasts at least: 45 ms for each letter."""
+    if not word.label:
         return 1
-    return min(len(word.label), _LONGEST_UNKNOWN_PHONES)
+    if is_remark(word.label):
+        return _REMARK_PHONES
+    return min(len(word.label) * 3 // 2, _LONGEST_UNKNOWN_PHONES)
 
 
 def _as_phones(text: str) -> tuple[Word, ...]:
@@ -86,9 +95,10 @@ def _as_phones(text: str) -> tuple[Word, ...]:
 
 def _by_letters(text: str) -> tuple[Word, ...]:
     words = []
-    for word in map(bare_word, tokens_of(text)):
+    for token, is_optional in tokens_of(text):
+        word = bare_word(token)
         letters = () if is_remark(word) else letters_of(word)
-        words.append(Word(word, (letters,) if letters else ()))
+        words.append(Word(word, (letters,) if letters else (), is_optional))
     return tuple(words)
 
 
@@ -104,9 +114,9 @@ class _Dictionary:
         self._word = cache(self._new_word)
 
     def words_of(self, text: str) -> tuple[Word, ...]:
-        return tuple(map(self._word, tokens_of(text)))
+        return tuple(starmap(self._word, tokens_of(text)))
 
-    def _new_word(self, token: str) -> Word:
+    def _new_word(self, token: str, is_optional: bool) -> Word:
         word = bare_word(token)
         quoted = bare_word(token, keep="'")
         if self._listed(quoted):  # As in 'em and goin', the apostrophe is part of it.
@@ -114,7 +124,7 @@ class _Dictionary:
         found = self._said(word) or self._listed(f"{word}.")
         if not found and not is_remark(word):
             found = _in_turn(map(self._said, _PARTS.findall(word)))
-        return Word(word, tuple(dict.fromkeys(found)))
+        return Word(word, tuple(dict.fromkeys(found)), is_optional)
 
     def _said(self, word: str) -> list[Pronunciation]:
         """A word that has no parts, though a number may be read as several."""

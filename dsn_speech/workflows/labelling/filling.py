@@ -18,7 +18,7 @@ from dsn_speech.formats.elan_writing import new_document, write_eaf
 from dsn_speech.formats.guesses import Guesses, guess_tiers, in_gaps, split_guesses
 from dsn_speech.formats.predictions import timed
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
-from dsn_speech.formats.tiers import Tier, UnclearTierError
+from dsn_speech.formats.tiers import TRANSCRIPT, Tier, UnclearTierError
 from dsn_speech.workflows.classifier import Classifier
 from dsn_speech.workflows.labelling.inputs import Inputs
 from dsn_speech.workflows.labelling.own_labels import OwnLabels
@@ -87,7 +87,7 @@ class Filler:
 
     def _labelled(self, file: LabelFile) -> tuple[list[Tier], list[str]]:
         """The tiers whose gaps are to be filled. Words and sentences leave every phone to find."""
-        if not file.own_tiers:
+        if all(tier.kind == TRANSCRIPT != self._reading.tier for tier in file.own_tiers):
             return [], []
         try:
             tiers, notes = file.labels_as_trained(self._reading.tier, self._trained_tier)

@@ -10,10 +10,12 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.files import real_path
 from dsn_speech.core.records import Utterance
 from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.folders import shared_depth
 from dsn_speech.corpora.media import Medium
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.readers.kaldi import read_kaldi
+from dsn_speech.corpora.readers.transcribed import Transcripts
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.formats.text import name_key
 
@@ -24,7 +26,7 @@ class Inputs:
 
     Attributes:
         beside, elsewhere: As in `CorpusFiles`, if labels were asked for.
-        in_tables: The labelled utterances of each recording that a Kaldi directory lists.
+        in_tables: Each recording's utterances, where a corpus's tables give labels or text.
     """
 
     names: dict[Path, Path]
@@ -66,6 +68,8 @@ def find_recordings(
             inputs.beside.update(files.beside)
             inputs.elsewhere.update(files.elsewhere)
             names = _from_kaldi(files, inputs)
+            if not names and files.may_be_transcribed:
+                inputs.in_tables.update(_transcripts_in_tables(files))
         own = names or {
             path: at.relative_to(place).with_suffix("") for path, at in in_folder.items()
         }
@@ -91,6 +95,17 @@ def _from_kaldi(files: CorpusFiles, inputs: Inputs) -> dict[Path, Path]:
     for u in corpus.utterances:
         inputs.in_tables[u.source.path].append(u)
     return names_in_corpus(corpus.utterances)
+
+
+def _transcripts_in_tables(files: CorpusFiles) -> dict[Path, list[Utterance]]:
+    """A recording that cannot be read has none, and is named when it is classified."""
+    log = Log()
+    transcripts = Transcripts(files, log, only_splits=False)
+    found = {}
+    for recording in transcripts.listed:
+        with log.checking():
+            found[recording] = transcripts.utterances_of(recording)
+    return found
 
 
 def names_in_corpus(utterances: Iterable[Utterance]) -> dict[Path, Path]:

@@ -37,7 +37,7 @@ def classify_recordings(
     inputs = find_recordings(places, reading, model.front_end.medium, with_labels=writing.fill)
     filler = Filler(inputs, classifier, reading) if writing.fill else None
     writer = Writer(classifier, inputs.names, writing, channel, filler)
-    for note in inputs.notes(set().union(*filler.own.paths.values()) if filler else ()):
+    for note in inputs.notes(filler.own.files_read if filler else ()):
         progress.say(f"note: {note}")
     predictions = classifier.classify_files(
         inputs.names, threshold=threshold, find=find, channel=channel

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,24 +10,30 @@ from dsn_speech.core.records import Segment, Source, Utterance
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.media import Medium
-from dsn_speech.corpora.pairing import files_beside, ranked_labels
+from dsn_speech.corpora.pairing import files_beside, is_plain_transcript, ranked_labels
 from dsn_speech.formats.audio import has_audio_suffix
 from dsn_speech.formats.ours import has_guesses
+from dsn_speech.formats.text import EncodingError, one_line
 from dsn_speech.formats.textgrid import TextGrid
-from dsn_speech.formats.tiers import PREDICTED, Tier
+from dsn_speech.formats.tiers import PREDICTED, TRANSCRIPT, Tier
+from dsn_speech.formats.transcripts import read_transcript
 from dsn_speech.workflows.labelling.inputs import Inputs
 
 
 class OwnLabels:
-    """`paths` has each recording's label file, and then any copies from `fill`."""
+    """`paths` has each recording's label file, and then any copies from `fill`.
+
+    Where there is none, `texts` has any transcript, which is copied too so that training keeps it.
+    """
 
     def __init__(self, inputs: Inputs, tier: str, reading: CorpusSettings, medium: Medium):
         self._medium = medium
         self._encoding = reading.encoding
         self._in_tables = inputs.in_tables
         self.paths: dict[Path, list[Path]] = {}
+        self.texts: dict[Path, Path] = {}
         neighbours = _beside(path for path in inputs.names if path not in inputs.elsewhere)
-        for recording in inputs.names.keys() - inputs.in_tables.keys():
+        for recording in inputs.names:
             found = dict.fromkeys(
                 [*neighbours.get(recording, ()), *inputs.beside.get(recording, ())]
             )
@@ -36,16 +43,29 @@ class OwnLabels:
             )
             if ranked:
                 self.paths[recording] = [ranked[0], *filter(has_guesses, ranked[1:])]
+            elif texts := list(filter(is_plain_transcript, found)):
+                self.texts[recording] = texts[0]
+
+    @property
+    def files_read(self) -> set[Path]:
+        return set(self.texts.values()).union(*self.paths.values())
 
     def is_elan(self, recording: Path) -> bool:
         return recording in self.paths and self.paths[recording][0].suffix.lower() == ".eaf"
 
     def read(self, recording: Path) -> list[LabelFile]:
-        """The first is empty if nothing in the recording is labelled yet."""
+        """The first has no tiers if nothing is known of the recording yet."""
         extent = self._medium.extent(Source(recording))
-        if recording in self.paths:
+        listed = self._in_tables.get(recording, [])
+        if recording in self.paths and not any(u.segments for u in listed):
             return [read_label_file(p, extent, self._encoding) for p in self.paths[recording]]
-        tiers = _speakers_tiers(self._in_tables.get(recording, ()), extent.duration)
+        if recording in self.texts and not listed:
+            with suppress(EncodingError):  # Training will name it, if it is needed.
+                said = read_transcript(self.texts[recording], self._encoding)
+                listed = [
+                    Utterance("", Source(recording), 0.0, extent.duration, (), transcript=said)
+                ]
+        tiers = _speakers_tiers(listed, extent.duration)
         return [LabelFile(recording, TextGrid(0.0, extent.duration, tiers))]
 
 
@@ -63,15 +83,17 @@ def _beside(recordings: Iterable[Path]) -> Mapping[Path, list[Path]]:
 
 
 def _speakers_tiers(utterances: Sequence[Utterance], duration: float) -> tuple[Tier, ...]:
-    """One recording's labels from a Kaldi directory."""
+    """One recording's labels from a corpus's tables, or else its transcripts."""
+    is_timed = any(u.segments for u in utterances)
+    kind = "phones" if is_timed else TRANSCRIPT
     by_speaker: dict[str, list[Segment]] = defaultdict(list)
     for u in utterances:
         shift = u.source.start
-        by_speaker[u.speaker] += [
-            replace(s, start=round(s.start + shift, 9), end=round(s.end + shift, 9))
-            for s in u.segments
-        ]
+        for s in u.segments if is_timed else [Segment(u.start, u.end, one_line(u.text))]:
+            if s.label:
+                start, end = (round(time + shift, 9) for time in (s.start, s.end))
+                by_speaker[u.speaker].append(replace(s, start=start, end=end))
     return tuple(
-        Tier(f"{speaker} - phones" if speaker else "phones", 0.0, duration, tuple(own))
+        Tier(f"{speaker} - {kind}" if speaker else kind, 0.0, duration, tuple(own))
         for speaker, own in by_speaker.items()
     )

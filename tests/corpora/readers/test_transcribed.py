@@ -101,6 +101,12 @@ def test_a_translation_is_not_taken_for_a_second_speaker(tmp_path):
     assert found(tmp_path, tier="english") == [("", "", 0, TEXT)]
 
 
+def test_phone_strings_are_not_read_as_the_names_of_letters(tmp_path):
+    write_audio(tmp_path / "a.wav", NOISE).with_suffix(".txt").write_text("d a s v I l z i a m")
+    with pytest.raises(DsnError, match="look like strings of phones"):
+        found(tmp_path)
+
+
 def test_timed_labels_outrank_a_transcript_and_lend_it_their_spelling(tmp_path):
     for name in "ab":
         write_audio(tmp_path / f"{name}.wav", NOISE).with_suffix(".txt").write_text("She")
@@ -115,7 +121,10 @@ def test_timed_labels_outrank_a_transcript_and_lend_it_their_spelling(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("Она завела прядь волос", "lacks many of their words"), (TEXT, "not the labels in use")],
+    [
+        ("Она завела прядь волос", "lacks many of their words"),
+        (TEXT, "not the labels in use"),
+    ],
 )
 def test_transcripts_that_do_not_suit_are_never_learnt(tmp_path, text, cause):
     for name in "ab":

@@ -81,6 +81,11 @@ def test_dictionaries_as_aligners_and_people_write_them(tmp_path, text):
     assert said("Öl, nur the", dictionary=str(path)) == [["9 l", "2: l"], ["n u 6"], []]
 
 
+def test_a_slip_in_one_phone_does_not_turn_cmudict_off(tmp_path):
+    (path := tmp_path / "d.txt").write_text("darkk D AA1 R K\nsuut S UU T\n")
+    assert said("cat", dictionary=str(path)) == [["K AE1 T"]]
+
+
 def test_a_dictionary_in_arpabet_adds_to_cmudict_and_outranks_it(tmp_path):
     (path := tmp_path / "d.txt").write_text("zzyxq Z IH1 K S\nthe DH IY1\n<unk> SPN\n")
     assert said("the zzyxq cat", dictionary=str(path)) == [["DH IY1"], ["Z IH1 K S"], ["K AE1 T"]]
@@ -97,5 +102,5 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
 
 
 def test_letters_keep_their_marks_and_phones_their_case():
-    assert said("Tʰaː, ma'a ẽ!", transcripts="letters") == [["tʰ aː"], ["m a ' a"], ["ẽ"]]
+    assert said("Tʰaː, ma:'a ẽ!", transcripts="letters") == [["tʰ aː"], ["m a: ' a"], ["ẽ"]]
     assert said("S s ? a:", transcripts="phones") == [["S"], ["s"], ["?"], ["a:"]]

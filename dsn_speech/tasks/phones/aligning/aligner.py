@@ -10,7 +10,7 @@ import numpy as np
 from dsn_speech.core.records import AlignedUtterance, Segment, Source, Word, frame_at
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.threads import ahead
-from dsn_speech.corpora.words.lexicon import is_unknown
+from dsn_speech.corpora.words.lexicon import are_mostly_unknown, is_unknown
 from dsn_speech.decoding.fit import POOR_FIT, fit_of, phone_scores, threshold_for
 from dsn_speech.decoding.forced import NO_WORD, NoRoomError, TimedPhone, align_words
 from dsn_speech.decoding.graph import Costs
@@ -48,11 +48,14 @@ class Alignment:
 
     @property
     def skips_words(self) -> bool:
-        return len(set(self.owners) - {NO_WORD}) < len(self.stretch.words)
+        heard = set(self.owners)
+        return any(n not in heard and not w.is_optional for n, w in enumerate(self.stretch.words))
 
     def belongs(self, threshold: float | None = None) -> bool:
         """Whether the words are those of the sound."""
         if threshold is None:
+            if are_mostly_unknown(self.stretch.words):
+                return False
             threshold = threshold_for(self.judged, self.poor_fit)
         return self.fit >= threshold and any(owner != NO_WORD for owner in self.owners)
 

@@ -7,6 +7,8 @@ from itertools import groupby
 from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.records import AlignedUtterance, Prediction, Utterance
 from dsn_speech.corpora.spans import Spans
+from dsn_speech.corpora.words.lexicon import are_mostly_unknown, unknown_words
+from dsn_speech.corpora.words.tokens import is_remark
 from dsn_speech.formats import audio
 from dsn_speech.tasks.phones.aligning.aligner import Alignment
 from dsn_speech.tasks.phones.aligning.transcripts import Aligned
@@ -73,16 +75,25 @@ def _misfit(own: Aligned, name: str) -> DsnError:
 
 
 def _cause(alignment: Alignment) -> str:
-    if not alignment.stretch.words:
+    words = alignment.stretch.words
+    unknown = listed([word[:_LONGEST_QUOTE] for word in unknown_words(words)], 3)
+    if not words:
         return "has no words. Write what is said."
+    if are_mostly_unknown(words):
+        return (
+            f"is mostly of words that the dictionary lacks ({unknown}). Give a `model` and a "
+            "`dictionary` of its language. Only a dictionary in ARPAbet adds to CMUdict."
+        )
+    more = f", and add its unknown words ({unknown}) with `dictionary`" if unknown else ""
     return (
         f"does not fit the audio (fit {alignment.fit:.2f}), so it is not aligned. Check that they "
-        "belong together. `threshold=0` aligns it anyway, if the words can be placed."
+        f"belong together{more}. `threshold=0` aligns it anyway, if the words can be placed."
     )
 
 
 def _skipped(utterance: AlignedUtterance) -> Iterator[str]:
-    for is_heard, (*words,) in groupby(utterance.words, lambda word: word.duration > 0):
+    spoken = (word for word in utterance.words if not is_remark(word.label))
+    for is_heard, (*words,) in groupby(spoken, lambda word: word.duration > 0):
         if not is_heard:
             yield f"{_quoted(' '.join(word.label for word in words))} at {words[0].start:.1f} s"
 

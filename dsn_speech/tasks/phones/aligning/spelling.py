@@ -63,6 +63,8 @@ class Spelling:
     def of(self, word: Word) -> SpelledWord:
         if word not in self._spelled:
             self._spelled[word] = self._new(word)
+            if word.is_optional:
+                self._spelled[word].numbers.append(())
         return self._spelled[word]
 
     def _new(self, word: Word) -> SpelledWord:

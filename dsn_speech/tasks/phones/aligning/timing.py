@@ -12,7 +12,9 @@ from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.spans import Spans
 from dsn_speech.corpora.timed import is_long
+from dsn_speech.corpora.untimed import without_transcript
 from dsn_speech.decoding.graph import LENIENT, STRICT
+from dsn_speech.formats.guesses import in_gaps
 from dsn_speech.tasks.phones.aligning.aligner import Aligner
 from dsn_speech.tasks.phones.aligning.transcripts import Aligned, align_recordings
 
@@ -34,13 +36,17 @@ def aligned_files(
 
 
 def _with_times(own: Aligned, silence: str) -> Utterance:
-    """An unknown word's time is unlabelled."""
-    segments = (
+    """An unknown word's time is unlabelled, and the user's corrections outrank the aligner."""
+    aligned = [
         Segment(s.start, s.end, silence if is_silence(s.label) else s.label)
         for s in own.alignment.segments
         if s.label != SPOKEN_NOISE
-    )
-    return replace(own.utterance, segments=tuple(segments))
+    ]
+    u = own.utterance
+    if corrections := without_transcript(u).segments:
+        around = in_gaps(aligned, corrections, u.start, u.end)
+        aligned = sorted([*corrections, *around], key=lambda s: s.start)
+    return replace(u, segments=tuple(aligned))
 
 
 def timed_corpus(
@@ -60,6 +66,7 @@ def timed_corpus(
                 log.count("long transcripts have words that were not heard, and are left out", u.id)
         else:
             left_out.append(u.id)
+            timed.append(without_transcript(u))
     for fate, names in {"are left out": left_out, "are scored all the same": kept}.items():
         if names:
             log.note(f"These transcripts do not fit their audio, and {fate}: {listed(names, 20)}.")
