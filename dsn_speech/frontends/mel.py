@@ -161,7 +161,12 @@ class Mel(FrontEnd):
 
     def mel_power(self, blocks: Iterable[np.ndarray]) -> Tensor:
         """(frames, mels)."""
-        return torch.cat(list(self.power_in_parts(blocks)))
+        # Kept until the end, hours of small parts would pin several times their size in the heap.
+        values = bytearray()
+        for part in self.power_in_parts(blocks):
+            values += part.cpu().numpy().data
+        power = torch.frombuffer(values, dtype=self.mel.dtype).view(-1, self.mel.shape[1])
+        return power.to(self.mel.device, copy=True)
 
     def power_in_parts(self, blocks: Iterable[np.ndarray]) -> Iterator[Tensor]:
         size = _samples(self.settings.window_ms, self.settings)

@@ -1,5 +1,6 @@
 """Timing transcripts with a model: the search, each phone's probability, and sharper boundaries."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
@@ -98,23 +99,29 @@ class Aligner:
     runtime: Runtime
     pauses: bool = True
 
-    def align(self, jobs: Sequence[Job]) -> list[list[Alignment]]:
-        """For each job, each stretch's. One with more phones than frames has none, and no fit."""
-        found = [
-            [self._search(stretch, likelihoods, job.recording) for stretch in job.stretches]
-            for job, likelihoods in zip(jobs, self._likelihoods(jobs), strict=True)
-        ]
+    def align(self, jobs: list[Job]) -> list[list[Alignment]]:
+        """For each job, each stretch's. One with more phones than frames has none, and no fit.
+
+        It empties `jobs`, so that the features of a long recording can be freed.
+        """
+        waiting = deque(self._likelihoods(jobs))
+        tasks = [(job.audio, job.recording.duration, job.stretches) for job in jobs]
+        jobs.clear()
+        found = []
+        for _, duration, stretches in tasks:
+            found.append([self._search(stretch, waiting[0], duration) for stretch in stretches])
+            waiting.popleft()
         if not (refiner := refiner_of(self.model)):
             return found
 
         def refined(number: int) -> list[Alignment]:
-            spectra = refiner.spectra(jobs[number].audio)
+            spectra = refiner.spectra(tasks[number][0])
             return [
                 replace(own, segments=refiner.refined(own.segments, spectra))
                 for own in found[number]
             ]
 
-        return list(ahead(refined, range(len(jobs)), lambda n: jobs[n].recording.duration))
+        return list(ahead(refined, range(len(tasks)), lambda number: tasks[number][1]))
 
     def _likelihoods(self, jobs: Sequence[Job]) -> Iterator[np.ndarray]:
         """Each recording's, in float16 and filled in place, since hours of them are large."""
@@ -130,7 +137,7 @@ class Aligner:
                 done += len(part)
             yield whole
 
-    def _search(self, stretch: Stretch, likelihoods: np.ndarray, recording: Recording) -> Alignment:
+    def _search(self, stretch: Stretch, likelihoods: np.ndarray, duration: float) -> Alignment:
         model = self.model
         hop = model.front_end.hop
         first = min(frame_at(stretch.start, hop), len(likelihoods) - 1)
@@ -147,7 +154,7 @@ class Aligner:
 
         def seconds(frame: int) -> float:
             if frame == len(likelihoods):
-                return min(stretch.end, recording.duration)
+                return min(stretch.end, duration)
             return round((first + frame) * hop, 6) if frame else stretch.start
 
         labels: list[str] = []

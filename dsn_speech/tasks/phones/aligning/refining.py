@@ -29,7 +29,7 @@ from dsn_speech.networks.refiner import (
 
 SHIPPED = Path(__file__).parents[3] / "data" / "refiner.safetensors"
 
-_SHORTEST_PHONE = 0.01
+_SHORTEST_PHONE = 0.02
 _BOUNDARIES_AT_ONCE = 256
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,16 +51,14 @@ def _each_source(
     sources = iter(by_source)
     front_end = aligner.model.front_end.to(aligner.runtime.device)
     for batch in analysed_in_batches(by_source, front_end.analyse):
-        read = list(zip(batch, sources, strict=False))
-        found = iter(aligner.align([job(s, r) for r, s in read if isinstance(r, Recording)]))
-        results = [
-            item
-            if isinstance(item, DsnError)
-            else [
-                Aligned(u, alignment, item.notes)
-                for u, alignment in zip(by_source[source], next(found), strict=True)
-            ]
-            for item, source in read
-        ]
-        del batch[:], read  # They hold the features, which are large for a long file.
-        yield from results
+        own = list(islice(sources, len(batch)))
+        jobs = [job(s, r) for s, r in zip(own, batch, strict=True) if isinstance(r, Recording)]
+        outcomes = [item.notes if isinstance(item, Recording) else item for item in batch]
+        batch.clear()  # It holds the features, which are large for a long file.
+        found = iter(aligner.align(jobs))
+        for source, notes in zip(own, outcomes, strict=True):
+            if isinstance(notes, DsnError):
+                yield notes
+            else:
+                pairs = zip(by_source[source], next(found), strict=True)
+                yield [Aligned(u, alignment, notes) for u, alignment in pairs]
