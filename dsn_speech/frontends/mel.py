@@ -161,12 +161,7 @@ class Mel(FrontEnd):
 
     def mel_power(self, blocks: Iterable[np.ndarray]) -> Tensor:
         """(frames, mels)."""
-        # Kept until the end, hours of small parts would pin several times their size in the heap.
-        values = bytearray()
-        for part in self.power_in_parts(blocks):
-            values += part.cpu().numpy().data
-        power = torch.frombuffer(values, dtype=self.mel.dtype).view(-1, self.mel.shape[1])
-        return power.to(self.mel.device, copy=True)
+        return joined(self.power_in_parts(blocks))
 
     def power_in_parts(self, blocks: Iterable[np.ndarray]) -> Iterator[Tensor]:
         size = _samples(self.settings.window_ms, self.settings)
@@ -198,6 +193,20 @@ class Mel(FrontEnd):
             speech = speech * ((so_far >= start) & (so_far <= start + length))
         log_power = power.add_((level - _FLOOR).exp()).log_()
         return _subtract_speech_mean(log_power, speech, _MEAN_SPEECH_SECONDS / self.hop)
+
+
+def joined(parts: Iterator[Tensor]) -> Tensor:
+    """As `torch.cat`. Kept to the end, hours of small parts would pin far more memory."""
+    whole = next(parts)
+    rows = len(whole)
+    for part in parts:
+        if rows + len(part) > len(whole):
+            larger = whole.new_empty(2 * (rows + len(part)), *whole.shape[1:])
+            larger[:rows] = whole[:rows]
+            whole = larger
+        whole[rows : rows + len(part)] = part
+        rows += len(part)
+    return whole[:rows]
 
 
 def speech_level(energy: Tensor) -> Tensor:

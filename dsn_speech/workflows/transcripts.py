@@ -55,21 +55,16 @@ class TranscriptReader:
 
     def aligner_for(self, words: Sequence[Word], *, pauses: bool) -> Aligner:
         aligner = replace(self._aligner(words), pauses=pauses)
-        aligner.spelling.require_known(
-            0.5, "Give a `dictionary` or a `model` that suits the other."
-        )
+        aligner.spelling.require_known(0.5, "Give a `dictionary` in those, or another `model`.")
         return aligner
 
     def align(self, audio: Source | Waveform, recording: Recording, text: str) -> Prediction:
         """One recording that has been read, with its whole transcript."""
-        whole = Utterance(
-            "", Source(Path()), 0.0, recording.duration, (), transcript=given_transcript(text)
-        )
-        u = self.with_words(whole)
+        whole = Utterance("", Source(Path()), 0.0, recording.duration, ())
+        u = self.with_words(replace(whole, transcript=given_transcript(text)))
         aligner = self.aligner_for(u.words, pauses=True)
-        ((alignment,),) = aligner.align(
-            [Job(audio, recording, [Stretch(u.start, u.end, u.words, LENIENT)])]
-        )
+        job = Job(audio, recording, [Stretch(u.start, u.end, u.words, LENIENT)])
+        ((alignment,),) = aligner.align([job])
         notes = [*recording.notes, *aligner.spelling.notes()]
         if unknown := unknown_words(u.words):
             notes.append(unknown_words_note(unknown))

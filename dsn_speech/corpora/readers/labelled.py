@@ -35,9 +35,7 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
     for recording, (speaker, split) in speakers_and_splits(recordings, files, log).items():
         with log.checking():
             own = labels.utterances_of(recording, speaker, split)
-            corrections = labels.corrections.joined.get(recording, [])
-            has_own_labels = sum(len(u.segments) for u in own) > len(corrections)
-            if transcripts and recording not in labels.faulty and not has_own_labels:
+            if transcripts and recording not in labels.faulty and recording not in labels.timed:
                 said = transcripts.utterances_of(recording, speaker, split)
                 own = with_corrections(said, [s for u in own for s in u.segments], log) or own
             utterances += own

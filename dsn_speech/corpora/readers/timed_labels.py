@@ -21,7 +21,10 @@ _MODEL_LABELLED = "label files hold dsn-speech's own alignments, and so are mode
 
 
 class TimedLabels:
-    """Opens the label files of some recordings. Those that cannot be opened are `faulty`."""
+    """Opens the label files of some recordings. Those that cannot be opened are `faulty`.
+
+    Once read, those that have labels of their own, and not just corrections, are `timed`.
+    """
 
     def __init__(self, recordings: Iterable[Path], files: CorpusFiles, tier_name: str, log: Log):
         self._files = files
@@ -31,6 +34,7 @@ class TimedLabels:
         self._tiers_read: dict[Path, list[Tier]] = {}
         self._kinds_passed_over: set[str] = set()
         self.faulty: set[Path] = set()
+        self.timed: set[Path] = set()
         self.files_read: set[Path] = set()
         self.model_labelled: set[Path] = set()
         self.corrections = Corrections()
@@ -68,6 +72,8 @@ class TimedLabels:
             self._kinds_passed_over |= {tier.kind for tier in file.grid.tiers} - {tiers[0].kind}
         if any(tier.by_aligner or tier.is_predicted for tier in tiers):
             self.model_labelled.add(recording)
+        if any(s.label for tier in tiers for s in tier.segments):
+            self.timed.add(recording)
         tiers = self.corrections.added_to(tiers, opened, recording, self._log)
         source = self._files.source_of(recording)
         duration = self._files.medium.extent(source).duration
