@@ -14,6 +14,7 @@ UNCALIBRATED = np.array([0.0, 1.0, 0.0, 0.0])
 # search also moves them together.
 _MOVES = np.array([[0.25, 0, 0], [0, 0.5, 1.25], [0, 0, 1], [0, 0.5, 0]])
 _MOST_ROUNDS = 12
+_ALIGNING_PRIOR_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class PhoneDecoder:
     @property
     def states(self) -> int:
         return len(self.log_priors) // len(self.log_bigram)
+
+    @property
+    def aligning(self) -> "PhoneDecoder":
+        """With no bigram to make up for them, the priors need a weight of their own."""
+        return replace(self, prior_weight=_ALIGNING_PRIOR_WEIGHT)
 
     def likelihoods(self, log_posteriors: np.ndarray) -> np.ndarray:
         return log_posteriors - np.float32(self.prior_weight) * self.log_priors

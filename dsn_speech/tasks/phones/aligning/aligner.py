@@ -126,13 +126,14 @@ class Aligner:
     def _likelihoods(self, jobs: Sequence[Job]) -> Iterator[np.ndarray]:
         """Each recording's, in float16 and filled in place, since hours of them are large."""
         network = self.model.network
+        decoder = self.model.decoder.aligning
         features = [job.recording.features for job in jobs]
         windows = chain.from_iterable(scored_windows(network, features, self.runtime))
         for number, own in groupby(windows, lambda window: window.recording):
             whole = np.empty((len(features[number]), network.n_outputs), np.float16)
             done = 0
             for window in own:
-                part = self.model.decoder.likelihoods(window.scores[window.keep]).clip(min=-1e3)
+                part = decoder.likelihoods(window.scores[window.keep]).clip(min=-1e3)
                 whole[done : done + len(part)] = part
                 done += len(part)
             yield whole
@@ -178,7 +179,7 @@ class Aligner:
 
     def _probabilities(self, likelihoods: np.ndarray, timed: Sequence[TimedPhone]) -> list[float]:
         """A filler's is 0."""
-        decoder = self.model.decoder
+        decoder = self.model.decoder.aligning
         known = [phone for phone in timed if phone.phone != self.spelling.filler]
         priors = np.broadcast_to(decoder.prior_weight * decoder.log_priors, likelihoods.shape)
         own, prior = (

@@ -34,7 +34,7 @@ class BoundaryScorer:
         """Aligned minus reference times. Another `refiner` must read the same spectra."""
         model = self._model
         refiner = refiner or self._refiner
-        likelihoods = model.decoder.likelihoods(scores)
+        likelihoods = model.decoder.aligning.likelihoods(scores)
         pause = pause_number(model.labels)
         costs = STRICT.favouring_silence(model.decoder.pause_bonus)
         offsets: list[float] = []

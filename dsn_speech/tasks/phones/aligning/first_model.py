@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +43,6 @@ _NETWORK = preset(
 _FRAMES_LEARNT = 600_000
 _FEWEST_EPOCHS = 2
 _MOST_EPOCHS = 40
-_PRIOR_WEIGHT = 0.5
 # A flat start that finds its way agrees on 30 to 70% of the speech, and one that is lost on 20%.
 _LEAST_AGREEMENT = 0.25
 
@@ -66,9 +64,7 @@ def first_model(
     data = TrainingData(frames, None, len(labels), STATES)
     network = grow(data, settings, runtime=runtime, progress=progress).stack(settings)
     counts = frames.targets[frames.targets >= 0].long().bincount(minlength=network.n_outputs)
-    decoder = replace(
-        PhoneDecoder.count(counts.numpy(), [], len(labels)), prior_weight=_PRIOR_WEIGHT
-    )
+    decoder = PhoneDecoder.count(counts.numpy(), [], len(labels))
     return Model("phones", settings.preset, labels, STATES, network, english.front_end, decoder)
 
 

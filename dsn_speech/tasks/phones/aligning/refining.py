@@ -79,8 +79,10 @@ class Refiner:
 
     def refined(self, segments: Sequence[Segment], spectra: Tensor) -> list[Segment]:
         """Only boundaries between two segments move. All keep their order, and some duration."""
-        if not segments:
-            return []
+        # The second pass reaches further, and knows the phones' middles better.
+        return self._moved(self._moved(segments, spectra), spectra) if segments else []
+
+    def _moved(self, segments: Sequence[Segment], spectra: Tensor) -> list[Segment]:
         starts, ends = np.array([(s.start, s.end) for s in segments]).T
         inner = np.flatnonzero(ends[:-1] == starts[1:])
         old = ends[inner]
