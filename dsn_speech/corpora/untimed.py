@@ -7,7 +7,7 @@ from functools import cache
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.phone_sets import (
-    cmu_phone,
+    CMU,
     english_phones,
     is_arpabet,
     is_silence,
@@ -25,7 +25,7 @@ from dsn_speech.corpora.words.lexicon import (
     unknown_words_note,
 )
 
-CURE = (
+_CURE = (
     "Give a `dictionary`; or `transcripts='phones'` for strings of phones; or "
     "`transcripts='letters'` for a phonemic spelling."
 )
@@ -57,7 +57,7 @@ def with_words(
         cause = "they look like strings of phones."
     if cause:
         given = [u.transcript for u in corpus.utterances if u.transcript]
-        cure = "Add them to the `dictionary`, or give another." if settings.dictionary else CURE
+        cure = "Add them to the `dictionary`, or give another." if settings.dictionary else _CURE
         if (timed or any(own.corrections for own in given)) and not settings.expects_transcripts:
             log.note(f"{len(given)} transcripts are not used, since {cause} {cure}")
         else:
@@ -94,20 +94,23 @@ def without_transcript(utterance: Utterance) -> Utterance:
 def _spellings(
     words: Iterable[Word], labels: Collection[str], mapping: Mapping[str, str]
 ) -> dict[str, str]:
-    """Each phone as the commonest of `labels` that is the same one. ARPAbet loses its stress."""
-    phones = {
-        p for word in words if not is_unknown(word) for own in word.pronunciations for p in own
-    }
-    is_english = is_arpabet(phones)
+    """Each phone's label. An English one takes the spelling that it has first among `labels`.
+
+    With no such label, a dictionary's ARPAbet loses its stress. A string of phones stays as it is.
+    """
+    known = [word for word in words if not is_unknown(word)]
+    phones = {phone for word in known for own in word.pronunciations for phone in own}
+    english = english_phones(phones) if is_arpabet(phones) or set(labels) == CMU else {}
     by_cmu = {phone: label for label, phone in reversed(english_phones(labels).items())}
+    are_words = any(word.label for word in known)
     silence = silence_of(labels) or silence_of(phones)
     spellings = {}
     for phone in phones:
         label = phone
         if is_silence(phone) and phone not in labels:
             label = silence or phone
-        elif is_english and phone not in labels and phone not in mapping:
-            label = by_cmu.get(cmu_phone(phone), cmu_phone(phone))
+        elif phone in english and phone not in labels and phone not in mapping:
+            label = by_cmu.get(english[phone], english[phone] if are_words else phone)
         spellings[phone] = label if label in labels else mapping.get(label, label)
     return spellings
 

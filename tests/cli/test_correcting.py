@@ -17,6 +17,7 @@ from support import (
     sets,
     shared,
     write_audio,
+    write_grid,
     write_labels,
 )
 
@@ -190,6 +191,14 @@ def test_corrections_add_to_transcripts_and_take_none_away(cli, fill, phones, tm
         assert (scores["totals"], scores["unseen_labels"]) == ({"phone_error_rate": 15}, {"x": 1})
     assert "(fit 1.00)" in cli("align", "again", *options).out
     assert labels(tmp_path / "filled") == CORRECTED[4:]
+
+
+def test_a_tier_of_words_stays_labels_if_the_model_has_those_labels(fill, tmp_path):
+    grid = write_audio(tmp_path / "mine/x.wav", SAMPLES).with_suffix(".TextGrid")
+    write_grid(grid, {"words": TRUTH[:4]}, TRUTH[-1].end)
+    fill("mine", "filled")
+    correct_in_praat(tmp_path / "filled/x.TextGrid")
+    assert labels(tmp_path / "filled") == CORRECTED
 
 
 def test_a_folder_that_was_moved_says_where_its_recordings_were(cli, fill, tmp_path):

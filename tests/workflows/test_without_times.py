@@ -17,6 +17,7 @@ from support import (
 )
 
 import dsn_speech
+from dsn_speech.core.phone_sets import CMU_TO_IPA
 from dsn_speech.core.records import Segment
 from dsn_speech.formats.columns import read_phn
 from dsn_speech.tasks.scoring import labels_at
@@ -128,6 +129,20 @@ def test_precise_labels_get_a_refiner_of_their_own_and_rough_ones_do_not(tmp_pat
     assert not dsn_speech.train(
         tmp_path / "c", tmp_path / "rough", **QUICK
     ).model.trained.decoder.refiner
+
+
+@pytest.mark.parametrize("spell", [str.upper, CMU_TO_IPA.get])
+def test_english_phone_strings_keep_their_own_spelling(tmp_path, spell):
+    written = set()
+    for ogg in sorted(shared("librispeech-phones").glob("dev/121/*.ogg"))[:8]:
+        said = [spell(s.label) for s in read_phn(ogg.with_suffix(".phn"), RATE) if s.label != "sil"]
+        wav = write_audio(tmp_path / f"c/{ogg.stem}.wav", soundfile.read(ogg)[0])
+        wav.with_suffix(".txt").write_text(" ".join(said), encoding="utf-8")
+        written.update(said)
+    run = dsn_speech.train(tmp_path / "c", tmp_path / "run", transcripts="phones", **QUICK)
+    assert set(run.model.labels) == written | {"sil"}
+    english = dsn_speech.evaluate(tmp_path / "c", transcripts="phones", progress=False)
+    assert english.phone_error_rate < 35
 
 
 def test_a_recipe_stored_by_the_first_release_still_passes_over_transcripts():

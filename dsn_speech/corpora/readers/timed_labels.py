@@ -13,6 +13,7 @@ from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.labels import checked
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.sentences import holds_phones, mostly_unknown, spoken, transcript_in
+from dsn_speech.corpora.spans import Spans
 from dsn_speech.corpora.turns import speakers_turns
 from dsn_speech.formats.ours import has_guesses
 from dsn_speech.formats.tiers import TRANSCRIPT, MissingTierError, Tier, UnclearTierError
@@ -109,8 +110,7 @@ class TimedLabels:
             return False
         if self._files.settings.expects_transcripts:
             return not any(map(holds_phones, tiers))
-        is_text = tiers[0].is_words or tiers[0].kind == TRANSCRIPT
-        if is_text and file.guesses.tier_names and not self._tier_name:
+        if file.guesses.tier_names and not self._tier_name and _was_filled_over(tiers[0], file):
             return True
         return bool(transcript_in([s for tier in tiers for s in tier.segments], self._classes))
 
@@ -140,6 +140,14 @@ class TimedLabels:
         self.corrections.note(self._log)
         if not self._tier_name:
             _require_one_kind(self._tiers_read, self._kinds_passed_over, self._log)
+
+
+def _was_filled_over(tier: Tier, file: LabelFile) -> bool:
+    """Whether `fill` took the tier for text, and so guessed phones under it."""
+    guessed = Spans((s.start, s.end) for s in (*file.guesses.untouched, *file.guesses.accepted))
+    said = spoken(tier.segments)
+    is_covered = sum(guessed.overlaps(s.start, s.end) for s in said) > len(said) / 2
+    return tier.kind == TRANSCRIPT or (tier.is_words and is_covered)
 
 
 def _require_one_kind(

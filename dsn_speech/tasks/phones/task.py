@@ -90,11 +90,9 @@ class PhoneTask(Task[PhoneDecoder]):
         def with_times(corpus: Corpus) -> Corpus:
             if not (untimed := [u for u in corpus.utterances if u.transcript]):
                 return corpus
-            aligner = self.aligner(
-                model, (word for u in untimed for word in u.words), request.runtime
-            )
-            aligned = chain.from_iterable(aligned_files(aligner, untimed, request.progress))
-            return timed_corpus(corpus, aligned, silence_of(model.labels) or "", (*SPLITS, ""))
+            files = aligned_files(model, untimed, request.runtime, request.progress)
+            silence = silence_of(model.labels) or "sil"
+            return timed_corpus(corpus, chain.from_iterable(files), silence, (*SPLITS, ""))
 
         chosen = choose_scored_set(model, request, TIMED_LAYOUTS, with_times)
         chosen = ScoredSet(with_silence_of(chosen.corpus, model.labels), chosen.name)

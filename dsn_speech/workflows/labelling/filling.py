@@ -87,7 +87,8 @@ class Filler:
 
     def _labelled(self, file: LabelFile) -> tuple[list[Tier], list[str]]:
         """The tiers whose gaps are to be filled. Words and sentences leave every phone to find."""
-        if all(tier.kind == TRANSCRIPT != self._reading.tier for tier in file.own_tiers):
+        has_only_text = all(tier.kind == TRANSCRIPT for tier in file.own_tiers)
+        if has_only_text and self._reading.tier != TRANSCRIPT:
             return [], []
         try:
             tiers, notes = file.labels_as_trained(self._reading.tier, self._trained_tier)

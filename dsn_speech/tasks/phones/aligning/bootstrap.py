@@ -13,9 +13,7 @@ from dsn_speech.corpora.words.lexicon import is_unknown
 from dsn_speech.decoding.fit import poor_among
 from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.model.model import Model
-from dsn_speech.tasks.phones.aligning.aligner import Aligner
 from dsn_speech.tasks.phones.aligning.first_model import first_model
-from dsn_speech.tasks.phones.aligning.spelling import Spelling
 from dsn_speech.tasks.phones.aligning.timing import aligned_files, timed_corpus
 from dsn_speech.tasks.phones.aligning.transcripts import Aligned
 
@@ -57,7 +55,7 @@ def _timed(
     else:
         progress.say("aligning the transcripts from a flat start, then with a small first model")
         model = first_model(corpus, tuple(sorted(labels | {silence})), english, runtime, progress)
-    files = aligned_files(Aligner(model, Spelling(model.labels, words), runtime), untimed, progress)
+    files = aligned_files(model, untimed, runtime, progress)
     poor_fit = poor_among([own.alignment.fit for file in files for own in file])
     files = [
         [own._replace(alignment=replace(own.alignment, poor_fit=poor_fit)) for own in file]

@@ -34,7 +34,9 @@ class Spelling:
         has_only_these: Whether the model has no other phones.
     """
 
-    def __init__(self, labels: Sequence[str], words: Iterable[Word]):
+    def __init__(self, labels: Sequence[str], words: Iterable[Word], *, as_given: bool = False):
+        """With `as_given`, the labels for users are always the words' own phones."""
+        self._as_given = as_given
         self._labels = labels
         self.filler = len(labels)
         counts: Counter[str] = Counter()
@@ -79,7 +81,7 @@ class Spelling:
 
     def _shown(self, phone: str, word: Word) -> str:
         """A dictionary's own spelling, with its stress marks, unless IPA was asked for."""
-        if phone not in self._numbers:
+        if self._as_given or phone not in self._numbers:
             return phone
         own = self._labels[self._numbers[phone]]
         if not word.label or cmu_phone(phone) == "sil":

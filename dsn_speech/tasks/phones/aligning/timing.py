@@ -8,26 +8,37 @@ from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.phone_sets import is_silence
 from dsn_speech.core.progress import Progress
 from dsn_speech.core.records import SPOKEN_NOISE, Segment, Source, Utterance
+from dsn_speech.core.runtime import Runtime
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.spans import Spans
 from dsn_speech.corpora.timed import is_long
 from dsn_speech.corpora.untimed import without_transcript
-from dsn_speech.decoding.graph import LENIENT, STRICT
+from dsn_speech.decoding.graph import LENIENT, STRICT, Costs
+from dsn_speech.decoding.phones import PhoneDecoder
 from dsn_speech.formats.guesses import in_gaps
+from dsn_speech.model.model import Model
 from dsn_speech.tasks.phones.aligning.aligner import Aligner
+from dsn_speech.tasks.phones.aligning.spelling import Spelling
 from dsn_speech.tasks.phones.aligning.transcripts import Aligned, align_recordings
 
 
 def aligned_files(
-    aligner: Aligner, utterances: Sequence[Utterance], progress: Progress
+    model: Model[PhoneDecoder],
+    utterances: Sequence[Utterance],
+    runtime: Runtime,
+    progress: Progress,
 ) -> list[list[Aligned]]:
-    """By file. A sentence keeps all its words, so that a model is scored on hard ones too."""
+    """By file, with the phones as the corpus spells them."""
+
+    def costs_of(utterance: Utterance) -> Costs:
+        """A sentence keeps all its words, so that a model is scored on the hard ones too."""
+        return LENIENT if is_long(utterance) else STRICT
+
+    spelling = Spelling(model.labels, (word for u in utterances for word in u.words), as_given=True)
     found = []
     progress.begin("aligning", len({u.source.path for u in utterances}))
-    for result in align_recordings(
-        aligner, utterances, lambda u: LENIENT if is_long(u) else STRICT
-    ):
+    for result in align_recordings(Aligner(model, spelling, runtime), utterances, costs_of):
         if isinstance(result, DsnError):
             raise result
         found.append(result)
