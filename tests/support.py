@@ -130,6 +130,14 @@ def phone_corpus(root, suffix=".phn", speakers=5, each=4, splits=(), seed=0):
     return root
 
 
+def phone_string_corpus(root):
+    """With each recording's phones and pauses in a .txt file, and no times."""
+    for path in phone_corpus(root).rglob("*.phn"):
+        path.with_suffix(".txt").write_bytes(b" ".join(path.read_bytes().split()[2::3]))
+        path.unlink()
+    return root
+
+
 def word_clip(word, rng, seconds=1.0):
     samples, _ = speak(WORDS[word], rng)
     clip = rng.normal(0, 0.001, round(seconds * RATE)).astype(np.float32)

@@ -7,11 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import RATE, ROOT, SMALL, clip_corpus, phone_corpus, sets, word_clip, write_audio
+from support import (
+    ROOT,
+    SMALL,
+    clip_corpus,
+    phone_corpus,
+    phone_string_corpus,
+    sets,
+    word_clip,
+    write_audio,
+)
 
 import dsn_speech
 from dsn_speech.core.settings import Recipe
-from dsn_speech.formats.columns import read_phn
 from dsn_speech.tasks.phones.aligning import aligner
 from dsn_speech.workflows.bundled import bundled_recipes
 
@@ -30,10 +38,7 @@ def users_folder(tmp_path, monkeypatch):
     clip_corpus(tmp_path / "my-clips")
     write_audio(tmp_path / "hello.wav", word_clip("up", np.random.default_rng(0)))
     shutil.copy(tmp_path / "my-recordings/spk0/u0.wav", tmp_path / "meeting.wav")
-    for path in phone_corpus(tmp_path / "my-phone-strings").rglob("*.phn"):
-        phones = (s.label for s in read_phn(path, RATE))
-        path.with_suffix(".txt").write_text(" ".join(phones), encoding="utf-8")
-        path.unlink()
+    phone_string_corpus(tmp_path / "my-phone-strings")
     (tmp_path / "my-english").mkdir()
     Path(shutil.copy(tmp_path / "hello.wav", tmp_path / "my-english")).with_suffix(
         ".txt"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, SMALL, sets
+from support import ROOT, SMALL, phone_string_corpus, sets
 
 from dsn_speech.core.presets import PRESETS
 
@@ -65,4 +65,12 @@ def test_a_stacked_clip_model_trains_there_and_classifies_anywhere(cli, phones, 
     changes = sets(*SMALL, "augment.copies=1", "model.blocks=3", "model.early_stop=false")
     on_device("train", clips.corpus, "--from", phones.folder, "--out", tmp_path / "m", *changes)
     words = ["classify", clips.corpus / "up", "--model", tmp_path / "m"]
+    assert on_device(*words) == cli(*words, "--device", "cpu").out
+
+
+def test_transcripts_are_trained_on_and_aligned_there(cli, tmp_path):
+    corpus = phone_string_corpus(tmp_path / "c")
+    changes = ["--transcripts", "phones", "--from", "none", *sets(*SMALL, "augment.copies=1")]
+    on_device("train", corpus, "--out", tmp_path / "m", *changes)
+    words = ["align", corpus / "spk0", "--model", tmp_path / "m"]
     assert on_device(*words) == cli(*words, "--device", "cpu").out

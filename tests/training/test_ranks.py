@@ -13,7 +13,7 @@ import pytest
 import torch
 from numerical import blobs, plain_job
 from safetensors.numpy import load_file
-from support import SMALL, phone_corpus, sets
+from support import SMALL, phone_corpus, phone_string_corpus, sets
 
 from dsn_speech.core.presets import preset
 from dsn_speech.core.runtime import CPU, Runtime
@@ -61,9 +61,7 @@ def torchrun(*words):
 
 
 def test_the_first_rank_aligns_transcripts_for_both(tmp_path):
-    for path in phone_corpus(tmp_path / "c").rglob("*.phn"):
-        path.with_suffix(".txt").write_bytes(b" ".join(path.read_bytes().split()[2::3]))
-        path.unlink()
+    phone_string_corpus(tmp_path / "c")
     options = ["--transcripts", "phones", "--from", "none", *sets(*SMALL, "augment.copies=1")]
     torchrun("train", tmp_path / "c", "--out", tmp_path / "run", *options)
     results = json.loads((tmp_path / "run/results.json").read_text())
