@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from measuring import data_root
-from small_corpora import festival_labels, first_minutes, with_festival_labels
+from small_corpora import festival_labels, first_minutes, held_out_of, with_festival_labels
 
 import dsn_speech
 from dsn_speech.core.records import Segment
@@ -59,8 +59,7 @@ def main() -> None:
     wavs = sorted((voice / "wav").glob("*.wav"))
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
-        held_out = wavs[-40:] if args.split == "test" else wavs[-80:-40]
-        test = with_festival_labels(held_out, folder / "test")
+        test = with_festival_labels(held_out_of(wavs, args.split), folder / "test")
         start = with_festival_labels(first_minutes(wavs, 1), folder / "start")
         for wav in first_minutes(wavs, 15):
             shutil.copy(wav, start)

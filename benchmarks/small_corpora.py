@@ -35,6 +35,11 @@ def first_minutes(wavs: Sequence[Path], minutes: float) -> Sequence[Path]:
     return wavs[: int(np.searchsorted(elapsed, 60 * minutes)) + 1]
 
 
+def held_out_of(wavs: Sequence[Path], split: str) -> Sequence[Path]:
+    """The last 40 recordings for test, and the 40 before them for dev."""
+    return wavs[-40:] if split == "test" else wavs[-80:-40]
+
+
 def with_festival_labels(wavs: Sequence[Path], folder: Path) -> Path:
     folder.mkdir(parents=True)
     for wav in wavs:

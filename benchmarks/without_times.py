@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from measuring import data_root
-from small_corpora import first_minutes, with_festival_labels
+from small_corpora import first_minutes, held_out_of, with_festival_labels
 
 import dsn_speech
 from dsn_speech.core.phone_sets import is_silence
@@ -55,8 +55,7 @@ def main() -> None:
                 timed, test = args.data / name, args.data / name / args.split
                 if name == "festvox-ru":
                     timed = with_festival_labels(first_minutes(wavs, 10), folder / "timed")
-                    held_out = wavs[-40:] if args.split == "test" else wavs[-80:-40]
-                    test = with_festival_labels(held_out, folder / "held-out")
+                    test = with_festival_labels(held_out_of(wavs, args.split), folder / "held-out")
                 compare(name, timed, test, encoder, folder)
 
 

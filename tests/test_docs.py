@@ -58,7 +58,7 @@ def what_it_shows(words):
         return r"problems: 0\nlayout: "
     if words[0] == "recipes":
         return r"(?m)^description = " if words[1:] else r"(?m)^demo +\w"
-    return r"probability( +word)?\n.*\d\.\d\d"
+    return r"probability\n.*\d\.\d\d\n|probability +word\n.*\d\.\d\d"
 
 
 def test_the_readmes_commands_run(cli, users_folder):

@@ -141,10 +141,10 @@ def align(
     """Time the words and phones of transcripts, or a known phone sequence."""
     from dsn_speech.workflows.classifier import classifier_for
     from dsn_speech.workflows.labelling.aligning import AlignRequest, align_audio
-    from dsn_speech.workflows.labelling.destinations import OutputOptions, format_for_transcripts
+    from dsn_speech.workflows.labelling.destinations import OutputOptions, usual_align_format
     from dsn_speech.workflows.options import corpus_settings
 
-    usual = format_for_transcripts(out) if phones is None else "table"
+    usual = usual_align_format(out, has_phones=phones is not None)
     writing = OutputOptions(out, kind.value if kind else usual, plot=plot, overwrite=overwrite)
     reading = corpus_settings(
         tier=tier,
@@ -155,8 +155,7 @@ def align(
     )
     request = AlignRequest(audio, phones, text, pauses, threshold)
     classifier = classifier_for(model, device.value, ipa=ipa)
-    if not out or not audio.is_dir():
-        print_results(align_audio(classifier, request, reading, writing, messages()), writing)
-    with bar() as progress:
+    writes_many = out is not None and audio.is_dir()
+    with bar() if writes_many else messages() as progress:
         results = align_audio(classifier, request, reading, writing, progress)
-        print_results(results, writing, names_each_file=False)
+        print_results(results, writing, names_each_file=not writes_many)

@@ -1,7 +1,7 @@
 """Plain records that the layers pass to each other. All times are in seconds."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,11 @@ class Segment:
     def duration(self) -> float:
         return self.end - self.start
 
+    def shifted(self, seconds: float, digits: int = 9) -> "Segment":
+        """So much later, rounded to so many decimal `digits`."""
+        start, end = (round(time + seconds, digits) for time in (self.start, self.end))
+        return replace(self, start=start, end=end)
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -70,6 +75,10 @@ class Word(NamedTuple):
     label: str
     pronunciations: tuple[Pronunciation, ...]
     is_optional: bool = False
+
+    @classmethod
+    def of_phone(cls, phone: str) -> "Word":
+        return cls("", ((phone,),))
 
 
 @dataclass(frozen=True, slots=True)

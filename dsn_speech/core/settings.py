@@ -11,6 +11,9 @@ from dsn_speech.core.presets import preset
 Share = Annotated[float, Between(0, 1)]
 Decibels = Annotated[float, Between(-10, 100)]
 
+# The kinds of transcript that spell out their own phones.
+NEED_NO_DICTIONARY = ("phones", "letters")
+
 
 @dataclass(frozen=True)
 class CorpusSettings(Settings):

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from dsn_speech.core.errors import DsnError, suggest
 from dsn_speech.core.limits import LABEL_OVERRUN_SECONDS
-from dsn_speech.core.records import BACKGROUND_CLASSES, OTHER_SPEECH, Segment, Source, Utterance
+from dsn_speech.core.records import (
+    BACKGROUND_CLASSES,
+    HELD_OUT,
+    OTHER_SPEECH,
+    Segment,
+    Source,
+    Utterance,
+)
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.copies import Identities, overlap_groups, without_overlaps
 from dsn_speech.corpora.corpus import Corpus
@@ -100,7 +107,7 @@ def _without_tiny_classes(corpus: Corpus) -> Corpus:
 
 def _filled(corpus: Corpus, missing: Sequence[str], identities: Identities) -> Corpus:
     unlisted = corpus.split("")
-    for split in ("dev", "test"):
+    for split in HELD_OUT:
         if split not in missing:
             unlisted = hold_out(unlisted, split, _HELD_SHARE_OF_UNLISTED, stratum=class_of, pool="")
     listed = [u for u in corpus.utterances if u.split]

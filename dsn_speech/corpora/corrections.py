@@ -55,22 +55,21 @@ class Corrections:
         added = self.joined[recording]
         for file in files:
             guesses = file.guesses
-            if not guesses.tier_names and any(tier.is_predicted for tier in file.grid.tiers):
+            if guesses.tier_names:
+                taken = Spans.of(own + added)
+                changed, checked, untouched = map(
+                    taken.outside, (guesses.changed, guesses.checked, guesses.untouched)
+                )
+                self._counts.update(
+                    changed=len(changed), checked=len(checked), untouched=len(untouched)
+                )
+                added += changed + checked
+            elif any(tier.is_predicted for tier in file.grid.tiers):
                 log.count(_NO_RECORD, str(file.path))
-            taken = Spans((s.start, s.end) for s in own + added)
-            for kind in ("changed", "checked", "untouched") if guesses.tier_names else ():
-                free = [s for s in getattr(guesses, kind) if not taken.overlaps(s.start, s.end)]
-                self._counts[kind] += len(free)
-                added += free if kind != "untouched" else []
         if not added:
             return list(tiers)
-        corrected = Spans((s.start, s.end) for s in added)
-        kept = [
-            replace(
-                t, segments=tuple(s for s in t.segments if not corrected.overlaps(s.start, s.end))
-            )
-            for t in tiers
-        ]
+        corrected = Spans.of(added)
+        kept = [replace(tier, segments=corrected.outside(tier.segments)) for tier in tiers]
         if len(kept) == 1:
             return [replace(kept[0], segments=(*kept[0].segments, *added))]
         return [*kept, Tier("", 0.0, 0.0, tuple(added))]  # Whose speech it is, is not known.

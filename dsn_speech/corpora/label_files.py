@@ -16,7 +16,7 @@ from dsn_speech.corpora.pairing import LABEL_SUFFIXES, is_plain_transcript
 from dsn_speech.corpora.phn_rate import require_same_rate
 from dsn_speech.formats.columns import is_audacity, read_audacity, read_phn
 from dsn_speech.formats.elan import is_elan_export, read_eaf, read_elan_export
-from dsn_speech.formats.guesses import Guesses, split_guesses
+from dsn_speech.formats.guesses import Guesses, guesses_in, without_guesses
 from dsn_speech.formats.htk import read_lab
 from dsn_speech.formats.text import clean_label, peek_text, read_text
 from dsn_speech.formats.textgrid import TextGrid, read_textgrid
@@ -38,14 +38,12 @@ class LabelFile:
 
     @cached_property
     def own_tiers(self) -> tuple[Tier, ...]:
-        """All but those that `fill` added, if it left a record of its guesses."""
-        return split_guesses(self.grid.tiers)[0]
+        return without_guesses(self.grid.tiers)
 
     @cached_property
     def guesses(self) -> Guesses:
         """In the recording's times."""
-        has_any = any(tier.is_predicted for tier in self.grid.tiers)
-        return split_guesses([self.tidied(tier) for tier in self.grid.tiers if has_any])[1]
+        return guesses_in([self.tidied(t) for t in self.grid.tiers if t not in self.own_tiers])
 
     def has_labels_beyond(self, other: "LabelFile") -> bool:
         """Whether its own tiers have a label that the `other`'s lack, to within a millisecond."""
@@ -94,8 +92,7 @@ class LabelFile:
         label = clean_label(segment.label)
         if not self.offset and label == segment.label:
             return segment
-        start, end = (round(time - self.offset, 9) for time in (segment.start, segment.end))
-        return replace(segment, start=start, end=end, label=label)
+        return replace(segment.shifted(-self.offset), label=label)
 
 
 def read_label_file(path: Path, recording: Extent, encoding: str = "") -> LabelFile:

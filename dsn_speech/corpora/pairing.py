@@ -38,12 +38,17 @@ _OTHER_ANNOTATIONS = (
 )
 
 
+def by_bare_name(paths: Iterable[Path]) -> dict[str, list[Path]]:
+    """By the `name_key` of each path without its extension."""
+    by_name = defaultdict(list)
+    for path in paths:
+        by_name[name_key(str(bare(path)))].append(path)
+    return by_name
+
+
 def files_beside(recordings: Sequence[Path], files: Iterable[Path]) -> dict[Path, list[Path]]:
     """Each recording's label files and transcripts. Festival voices have lab/ beside wav/."""
-    by_name = defaultdict(list)
-    for path in files:
-        if path.suffix.lower() in LABEL_SUFFIXES:
-            by_name[name_key(str(bare(path)))].append(path)
+    by_name = by_bare_name(path for path in files if path.suffix.lower() in LABEL_SUFFIXES)
     spellings = {_spelling(recording) for recording in recordings}
     beside = {}
     for recording in recordings:
@@ -68,6 +73,11 @@ def ranked_labels(recording: Path, beside: Iterable[Path], tier: str) -> list[Pa
     """Those of the files `beside` it that hold timed labels. The first is the one to read."""
     found = [path for path in beside if _holds_labels(path, recording, tier)]
     return sorted(found, key=lambda path: _rank(path, tier)) if len(found) > 1 else found
+
+
+def files_to_open(ranked: Sequence[Path]) -> list[Path]:
+    """The best label file, and then any copies from `fill`, which may have been corrected."""
+    return [ranked[0], *filter(has_guesses, ranked[1:])]
 
 
 def _spelling(path: Path) -> str:

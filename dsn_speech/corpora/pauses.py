@@ -33,7 +33,7 @@ def with_pauses(
     energy_of = lru_cache(maxsize=1)(corpus.medium.energy)
 
     def pauses_in(u: Utterance) -> list[tuple[float, float]]:
-        gaps = Spans((s.start, s.end) for s in u.segments).gaps(u.start, u.end)
+        gaps = Spans.of(u.segments).gaps(u.start, u.end)
         if own := corrections and corrections.get(u.source.path):
             near = Spans((s.start - 2 * ROUNDING, s.end + 2 * ROUNDING) for s in own)
             gaps = [gap for gap in gaps if not near.overlaps(*gap, margin=0)]

@@ -100,7 +100,7 @@ def holds_phones(tier: Tier) -> bool:
 def _are_two_speakers(one: Tier, other: Tier) -> bool:
     if one.speaker or other.speaker:
         return one.speaker.casefold() != other.speaker.casefold()
-    first, second = ([(s.start, s.end) for s in spoken(tier.segments)] for tier in (one, other))
-    lengths = [Spans(spans).seconds for spans in (first, second)]
-    shared = sum(lengths) - Spans(first + second).seconds
+    first, second = spoken(one.segments), spoken(other.segments)
+    lengths = [Spans.of(said).seconds for said in (first, second)]
+    shared = sum(lengths) - Spans.of(first + second).seconds
     return one.name != other.name and shared <= _MOST_OVERLAP * max(lengths)

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
+from dsn_speech.core.records import Segment
+
 # Tools round times, so neighbours may miss or overlap each other by this much.
 ROUNDING = 0.0011
 
@@ -20,6 +22,10 @@ class Spans:
                 self._starts.append(start)
                 self._ends.append(end)
 
+    @classmethod
+    def of(cls, segments: Iterable[Segment]) -> "Spans":
+        return cls((s.start, s.end) for s in segments)
+
     @property
     def seconds(self) -> float:
         return sum(self._ends) - sum(self._starts)
@@ -29,6 +35,10 @@ class Spans:
         margin = min(margin, (end - start) / 4)
         following = bisect_right(self._ends, start + margin)
         return following < len(self._starts) and self._starts[following] < end - margin
+
+    def outside(self, segments: Iterable[Segment]) -> tuple[Segment, ...]:
+        """The `segments` that none of them overlaps."""
+        return tuple(s for s in segments if not self.overlaps(s.start, s.end))
 
     def gaps(self, start: float, end: float) -> list[tuple[float, float]]:
         """What they leave of [start, end), which must contain them."""

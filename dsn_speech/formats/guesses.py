@@ -104,16 +104,21 @@ def _inside(segments: Sequence[Segment], start: float, end: float) -> list[Segme
     return kept
 
 
-def split_guesses(tiers: Sequence[Tier]) -> tuple[tuple[Tier, ...], Guesses]:
-    """The other tiers, and the guesses. Without a record of them, no correction can be told."""
+def without_guesses(tiers: Sequence[Tier]) -> tuple[Tier, ...]:
+    """All but those that `fill` added, if it left a record of its guesses."""
+    names = _recorded_names(tiers) or ()
+    return tuple(tier for tier in tiers if tier.name not in names)
+
+
+def guesses_in(tiers: Sequence[Tier]) -> Guesses:
+    """Without a record of them, no correction can be told."""
+    if not (names := _recorded_names(tiers)):
+        return Guesses()
     labels = {
         tier.name: [replace(s, label=text) for s in tier.segments if (text := clean_label(s.label))]
-        for tier in (tiers if any(tier.is_predicted for tier in tiers) else ())
-        if not tier.points
+        for tier in tiers
+        if tier.name in names and not tier.points
     }
-    if not (record := next(filter(None, (RECORD_MARK.fullmatch(f'"{n}"') for n in labels)), None)):
-        return tuple(tiers), Guesses()
-    names = TierNames.ending(record[1] or "")
     marks = labels.get(names.checked, [])
     changed, checked, untouched = [], [], []
     for s in labels.get(names.predicted, []):
@@ -123,8 +128,14 @@ def split_guesses(tiers: Sequence[Tier]) -> tuple[tuple[Tier, ...], Guesses]:
             untouched.append(s)
         else:
             changed.append(s)
-    others = tuple(tier for tier in tiers if tier.name not in names)
-    return others, Guesses(changed, checked, untouched, marks, names)
+    return Guesses(changed, checked, untouched, marks, names)
+
+
+def _recorded_names(tiers: Sequence[Tier]) -> TierNames | None:
+    for tier in tiers:
+        if not tier.points and (record := RECORD_MARK.fullmatch(f'"{tier.name}"')):
+            return TierNames.ending(record[1] or "")
+    return None
 
 
 def _is_marked(segment: Segment, marks: Sequence[Segment]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.columns import AUDACITY_MARK, PHN_MARK
 from dsn_speech.formats.elan import ALIGNER, read_eaf
-from dsn_speech.formats.guesses import RECORD_MARK, split_guesses
+from dsn_speech.formats.guesses import RECORD_MARK, without_guesses
 from dsn_speech.formats.kaldi import CTM_MARK
 from dsn_speech.formats.predictions import COLUMNS
 from dsn_speech.formats.text import peek_text
@@ -31,7 +31,7 @@ def is_ours(path: Path) -> bool:
     """Whether a file holds our predictions, and none of a user's own tiers."""
     if path.suffix.lower() in TIERED_SUFFIXES:
         tiers = _tiers_if_predicted(path)
-        return bool(tiers) and all(tier.is_predicted for tier in split_guesses(tiers)[0])
+        return bool(tiers) and all(tier.is_predicted for tier in without_guesses(tiers))
     if path.suffix.lower() not in _TEXT_SUFFIXES and path.name.lower() != "ctm":
         return False
     head = peek_text(path, _HEAD_BYTES)

@@ -5,12 +5,14 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.formats.text import clean_label, numbered_lines, parse_seconds, read_text
 
+PATH_COLUMNS = dict.fromkeys(["path", "file", "filename", "audio"], "path")
 _COLUMNS = {
-    **dict.fromkeys(["path", "file", "filename", "audio"], "path"),
+    **PATH_COLUMNS,
     **dict.fromkeys(["label", "class"], "label"),
     **{name: name for name in ("speaker", "start", "end", "split")},
 }
@@ -27,6 +29,14 @@ class ManifestRow:
     start: float
     end: float | None
     split: str
+
+
+class Table(NamedTuple):
+    """The header's `line`, what each of its cells means, and (line, cells) for the `rows` below."""
+
+    line: int
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
 
 
 def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -76,18 +86,15 @@ def read_manifest(
 
     A bad row is added to `problems` if that is given, and otherwise raises.
     """
-    text = read_text(path, encoding)
-    if not (found := find_header(text, _COLUMNS, _NEEDED)):
+    if not (table := split_table(read_text(path, encoding), _COLUMNS, _NEEDED)):
         raise DsnError(
             "has no header row with 'path' and 'label' columns. Add one; 'speaker', 'start', "
             "'end' and 'split' are optional. A table of transcripts has 'path' and 'sentence'.",
             path,
         )
-    separator, line, cells = found
-    header = [_COLUMNS.get(cell.casefold(), "") for cell in cells]
+    line, header, rows = table
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise DsnError(f"has two {twice[0]} columns. Rename one.", path, line)
-    rows = [row for row in split_rows(text, separator) if row[0] > line and row[1] != cells]
     return list(_manifest_rows(header, rows, path, problems))
 
 
@@ -104,6 +111,16 @@ def find_header(
             if needed <= {columns.get(cell.casefold()) for cell in cells}:
                 return separator, line, cells
     return None
+
+
+def split_table(text: str, columns: Mapping[str, str], needed: set[str]) -> Table | None:
+    """None if no row has the `needed` headings. Repeats of the header are left out."""
+    if not (found := find_header(text, columns, needed)):
+        return None
+    separator, line, cells = found
+    header = [columns.get(cell.casefold(), "") for cell in cells]
+    rows = [row for row in split_rows(text, separator) if row[0] > line and row[1] != cells]
+    return Table(line, header, rows)
 
 
 def _manifest_rows(

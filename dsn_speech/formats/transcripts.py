@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.records import Transcript
-from dsn_speech.formats.tables import find_header, split_rows
+from dsn_speech.formats.tables import PATH_COLUMNS, find_header, split_table
 from dsn_speech.formats.text import clean_label, peek_text, read_text
 
 # TIMIT starts a transcript with its first and last sample.
 SAMPLE_COUNTS = re.compile(r"\A\s*(0[ \t]+[0-9]{4,}|[0-9]+[ \t]+[0-9]{5,})\s+")
 _COLUMNS = {
-    **dict.fromkeys(["path", "file", "filename", "audio"], "path"),
+    **PATH_COLUMNS,
     **dict.fromkeys(["sentence", "text", "transcript", "transcription"], "text"),
     **dict.fromkeys(["client_id", "client id", "speaker", "speaker_id", "speaker id"], "speaker"),
 }
@@ -44,15 +44,11 @@ def is_transcript_table(path: Path) -> bool:
 
 
 def read_transcript_table(path: Path, encoding: str = "") -> list[TranscriptRow]:
-    text = read_text(path, encoding)
-    if not (found := find_header(text, _COLUMNS, _NEEDED)):
+    if not (table := split_table(read_text(path, encoding), _COLUMNS, _NEEDED)):
         raise DsnError("has no header row with 'path' and 'sentence' columns. Add one.", path)
-    separator, header_line, headings = found
-    columns = [_COLUMNS.get(cell.casefold(), "") for cell in headings]
+    columns = table.header
     rows = []
-    for line, cells in split_rows(text, separator):
-        if line <= header_line or cells == headings:
-            continue
+    for line, cells in table.rows:
         if any(cells[len(columns) :]):
             cause = f"has {len(cells)} cells under {len(columns)} headings."
             raise DsnError(f"{cause} Quote any cell that holds the separator.", path, line)

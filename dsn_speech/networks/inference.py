@@ -77,9 +77,9 @@ def frame_scores(
     `reduce` gets a window at a time, so a long recording's scores need never exist all at once.
     """
     windows = chain.from_iterable(scored_windows(network, recordings, runtime))
-    for _, own in groupby(windows, key=lambda window: window.recording):
-        parts = [reduce(window.scores[window.keep]) for window in own]
-        yield parts[0] if len(parts) == 1 else np.concatenate(parts)
+    for number, own in groupby(windows, key=lambda window: window.recording):
+        parts = (reduce(window.scores[window.keep]) for window in own)
+        yield _end_to_end(parts, len(recordings[number]))
 
 
 def batched_scores(
@@ -88,6 +88,19 @@ def batched_scores(
     """`frame_scores` in bounded batches, for searches that take many utterances at once."""
     for batch in _batches(recordings, network):
         yield list(frame_scores(network, recordings[batch], runtime))
+
+
+def _end_to_end(parts: Iterator[np.ndarray], frames: int) -> np.ndarray:
+    """Filled in place, since a list of the parts would double the memory of a long recording."""
+    first = next(parts)
+    if len(first) == frames:
+        return first
+    whole = np.empty((frames, *first.shape[1:]), first.dtype)
+    done = 0
+    for part in chain([first], parts):
+        whole[done : done + len(part)] = part
+        done += len(part)
+    return whole
 
 
 def _batches(recordings: Sequence[Features], network: Network) -> Iterator[slice]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from dsn_speech.core.errors import DsnError
-from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.core.settings import NEED_NO_DICTIONARY, CorpusSettings
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.readers.layouts import Layouts
@@ -96,7 +96,7 @@ def reading_to_remember(settings: CorpusSettings) -> dict[str, str]:
     reading = {"tier": settings.tier, "pattern": settings.pattern, "empty": settings.empty}
     if settings.channel:
         reading["channel"] = str(settings.channel)
-    if settings.transcripts in ("phones", "letters"):
+    if settings.transcripts in NEED_NO_DICTIONARY:
         reading["transcripts"] = settings.transcripts
     return reading
 
@@ -104,7 +104,7 @@ def reading_to_remember(settings: CorpusSettings) -> dict[str, str]:
 def with_trainings_transcripts(settings: CorpusSettings, model: Model[Any]) -> CorpusSettings:
     """A model that learnt from phones or letters reads them, unless it is told otherwise."""
     kind = model.reading.get("transcripts")
-    if settings.transcripts != "auto" or settings.dictionary or kind not in ("phones", "letters"):
+    if settings.transcripts != "auto" or settings.dictionary or kind not in NEED_NO_DICTIONARY:
         return settings
     return replace(settings, transcripts=cast(Any, kind))
 

@@ -14,6 +14,7 @@ import torch
 from dsn_speech import __version__
 from dsn_speech.core.files import file_digest
 from dsn_speech.core.progress import QUIET, Progress
+from dsn_speech.core.records import HELD_OUT
 from dsn_speech.core.runtime import CPU, Runtime, free_device_memory
 from dsn_speech.core.settings import Recipe
 from dsn_speech.corpora.corpus import Corpus
@@ -152,7 +153,7 @@ class Experiment:
         stacking = self.recipe.model.stacking
         blocks = (*growth.base, *growth.blocks)
         network = EveryDepth(blocks, stacking.average, stacking.shifts, len(growth.blocks))
-        rates = (self.training.phone_error_rates(model, network, name) for name in ("dev", "test"))
+        rates = (self.training.phone_error_rates(model, network, name) for name in HELD_OUT)
         return [
             replace(report, dev_phone_error_rate=on_dev, phone_error_rate=on_test)
             for report, on_dev, on_test in zip(growth.reports, *rates, strict=True)

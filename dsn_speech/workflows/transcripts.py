@@ -9,7 +9,7 @@ from dsn_speech.core.errors import DsnError
 from dsn_speech.core.phone_sets import CMU
 from dsn_speech.core.records import Prediction, Source, Utterance, Word
 from dsn_speech.core.runtime import Runtime
-from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.core.settings import NEED_NO_DICTIONARY, CorpusSettings
 from dsn_speech.corpora.words.lexicon import lexicon_for, unknown_words, unknown_words_note
 from dsn_speech.decoding.graph import LENIENT
 from dsn_speech.formats.audio import Waveform
@@ -42,8 +42,8 @@ class TranscriptReader:
         self._model = model
         self._runtime = runtime
         settings = with_trainings_transcripts(settings, model)
-        english = self._aligner([Word("", ((phone,),)) for phone in CMU]).spelling
-        is_default = not settings.dictionary and settings.transcripts not in ("phones", "letters")
+        english = self._aligner([Word.of_phone(phone) for phone in CMU]).spelling
+        is_default = not settings.dictionary and settings.transcripts not in NEED_NO_DICTIONARY
         if is_default and not english.has_only_these and english.known_share < 0.8:
             raise DsnError(f"the model's phones are not English, so CMUdict will not do. {_CURE}")
         self._lexicon = lexicon_for(settings)

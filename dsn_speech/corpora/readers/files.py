@@ -68,9 +68,11 @@ class CorpusFiles:
         beside = defaultdict(list, files_beside(self.recordings, self.others))
         paired = {path for own in beside.values() for path in own}
         strays = [p for p in self.others if p.suffix.lower() in TIERED_SUFFIXES and p not in paired]
-        here = {real_path(path): path for path in self.recordings} if strays else {}
+        if not strays or self.place.is_file():
+            return dict(beside)
+        here = {real_path(path): path for path in self.recordings}
         noted = cache(noted_recordings)
-        for path in strays if not self.place.is_file() else ():
+        for path in strays:
             recording = noted(path.parent).get(path.stem)
             if recording and os.path.isfile(recording) and self.medium.is_recording(recording):  # noqa: PTH113 (Path.is_file fails on a long name)
                 beside[here.get(real_path(recording), recording)].append(path)
@@ -103,7 +105,7 @@ class CorpusFiles:
 
     def refuse_stray_labels(self) -> None:
         """For a folder with no recordings, which may be one of ours that has been moved."""
-        for path in (path for path in self.others if path.suffix.lower() in TIERED_SUFFIXES):
+        if path := next((p for p in self.others if p.suffix.lower() in TIERED_SUFFIXES), None):
             was = noted_recordings(path.parent).get(path.stem)
             raise DsnError(
                 f"has no recording beside it{f', nor at {was}' if was else ''}. Copy the label "

@@ -24,12 +24,7 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
     transcripts = None
     if files.may_be_transcribed and (files.label_files or not manifests_in(files)):
         transcripts = Transcripts(files, log, only_splits=True)
-    recordings = []
-    for path in distinct([*files.recordings, *files.elsewhere], log):
-        if path in files.label_files or (transcripts and transcripts.may_have(path)):
-            recordings.append(path)
-        else:
-            log.count("recordings without a label file were skipped", str(path))
+    recordings = labelled_among([*files.recordings, *files.elsewhere], files, log, transcripts)
     labels = TimedLabels(recordings, files, files.settings.tier, log)
     utterances = []
     for recording, (speaker, split) in speakers_and_splits(recordings, files, log).items():
@@ -56,6 +51,19 @@ def read_labelled(files: CorpusFiles) -> Corpus | None:
         model_labelled=frozenset(labels.model_labelled),
     )
     return with_pauses(corpus, files.settings.empty, labels.corrections.joined)
+
+
+def labelled_among(
+    recordings: Iterable[Path], files: CorpusFiles, log: Log, transcripts: Transcripts | None = None
+) -> list[Path]:
+    """Once each, those that have a label file or may have one of the `transcripts`."""
+    labelled = []
+    for path in distinct(recordings, log):
+        if path in files.label_files or (transcripts and transcripts.may_have(path)):
+            labelled.append(path)
+        else:
+            log.count("recordings without a label file were skipped", str(path))
+    return labelled
 
 
 def _require_most_transcribed(utterances: Sequence[Utterance], files: CorpusFiles) -> None:

@@ -11,11 +11,11 @@ from dsn_speech.corpora.corrections import Corrections
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.labels import checked
+from dsn_speech.corpora.pairing import files_to_open
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.sentences import holds_phones, mostly_unknown, spoken, transcript_in
 from dsn_speech.corpora.spans import Spans
 from dsn_speech.corpora.turns import speakers_turns
-from dsn_speech.formats.ours import has_guesses
 from dsn_speech.formats.tiers import TRANSCRIPT, MissingTierError, Tier, UnclearTierError
 
 _MODEL_LABELLED = "label files hold dsn-speech's own alignments, and so are model-labelled"
@@ -52,10 +52,8 @@ class TimedLabels:
         self._classes = {label for label, count in phrases.items() if count > 2}
 
     def _open(self, recording: Path) -> list[LabelFile]:
-        """Its label file, and then any copies from `fill`, which may have been corrected."""
         files = self._files
-        first, *others = files.ranked_labels[recording]
-        paths = [first, *filter(has_guesses, others)]
+        paths = files_to_open(files.ranked_labels[recording])
         self.files_read.update(paths)
         extent = files.medium.extent(files.source_of(recording))
         return [read_label_file(path, extent, files.settings.encoding) for path in paths]
@@ -144,7 +142,7 @@ class TimedLabels:
 
 def _was_filled_over(tier: Tier, file: LabelFile) -> bool:
     """Whether `fill` took the tier for text, and so guessed phones under it."""
-    guessed = Spans((s.start, s.end) for s in (*file.guesses.untouched, *file.guesses.accepted))
+    guessed = Spans.of((*file.guesses.untouched, *file.guesses.accepted))
     said = spoken(tier.segments)
     is_covered = sum(guessed.overlaps(s.start, s.end) for s in said) > len(said) / 2
     return tier.kind == TRANSCRIPT or (tier.is_words and is_covered)

@@ -11,9 +11,9 @@ from dsn_speech.core.records import Segment, Utterance
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.readers.files import CorpusFiles
-from dsn_speech.corpora.readers.labelled import speakers_and_splits
+from dsn_speech.corpora.readers.labelled import labelled_among, speakers_and_splits
 from dsn_speech.corpora.readers.timed_labels import TimedLabels
-from dsn_speech.corpora.recordings import bare, distinct
+from dsn_speech.corpora.recordings import bare
 from dsn_speech.corpora.timed import TimedCorpus
 
 DEV_SPEAKERS = frozenset(
@@ -47,12 +47,7 @@ def read_timit(files: CorpusFiles) -> Corpus | None:
     if layout == "auto" and not _is_timit(files.label_files):
         return None
     log = Log()
-    pairs = {}
-    for path in distinct(files.recordings, log):
-        if path in files.label_files:
-            pairs[path] = files.label_files[path]
-        else:
-            log.count("recordings without a label file were skipped", str(path))
+    pairs = {path: files.label_files[path] for path in labelled_among(files.recordings, files, log)}
     chosen = _select(pairs, files.root, log)
     labels = TimedLabels(chosen, files, "", log)
     found = []

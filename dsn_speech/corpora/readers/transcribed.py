@@ -16,9 +16,7 @@ from dsn_speech.corpora.sentences import holds_utterances, spoken, utterance_tie
 from dsn_speech.corpora.turns import speakers_sources
 from dsn_speech.formats.ours import is_ours
 from dsn_speech.formats.tiers import TRANSCRIPT, Tier
-from dsn_speech.formats.transcripts import (
-    read_transcript,
-)
+from dsn_speech.formats.transcripts import read_transcript
 
 _TIERS_UNREAD = "other tiers of sentences were not read. Name all the speakers' with `tier`"
 

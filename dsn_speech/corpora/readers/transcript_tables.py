@@ -1,12 +1,12 @@
 """The transcripts that a corpus lists in tables: LibriSpeech's, and Common Voice's."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dsn_speech.core.records import Transcript
 from dsn_speech.corpora.findings import Log
 from dsn_speech.corpora.folders import note_splits, splits_named
+from dsn_speech.corpora.pairing import by_bare_name
 from dsn_speech.corpora.readers.files import CorpusFiles
 from dsn_speech.corpora.recordings import bare
 from dsn_speech.formats.kaldi import read_table
@@ -33,7 +33,7 @@ def listed_transcripts(files: CorpusFiles, log: Log, *, only_splits: bool) -> Li
 def _in_librispeech(files: CorpusFiles, log: Log) -> Listed:
     """Each chapter's folder has a table, and each id starts with its speaker."""
     tables = [path for path in files.others if path.name.lower().endswith(".trans.txt")]
-    by_name = _by_name(files.recordings if tables else ())
+    by_name = by_bare_name(files.recordings if tables else ())
     listed = {}
     for table in tables:
         with log.checking():
@@ -53,7 +53,7 @@ def _in_tables(files: CorpusFiles, log: Log, only_splits: bool) -> Listed:
         accepted = [path for path in tables if path.stem.lower() != "invalidated"]
         tables = [path for path in tables if path.stem in splits] or accepted
         note_splits([path.stem for path in tables], splits, log)
-    by_name = _by_name(files.recordings if tables else ())
+    by_name = by_bare_name(files.recordings if tables else ())
     listed: Listed = {}
     for table in tables:
         with log.checking():
@@ -64,17 +64,10 @@ def _in_tables(files: CorpusFiles, log: Log, only_splits: bool) -> Listed:
     return listed
 
 
-def _by_name(recordings: Iterable[Path]) -> dict[str, list[Path]]:
-    """Without extensions, since a corpus's audio is often converted and its tables are not."""
-    by_name = defaultdict(list)
-    for path in recordings:
-        by_name[name_key(str(bare(path)))].append(path)
-    return by_name
-
-
 def _found(
     by_name: Mapping[str, list[Path]], places: Sequence[Path], row: TranscriptRow, log: Log
 ) -> list[Path]:
+    """Without extensions, since a corpus's audio is often converted and its tables are not."""
     found = next(filter(None, (by_name.get(name_key(str(place))) for place in places)), [])
     if not found:
         place = f"{row.transcript.path}:{row.transcript.line}"

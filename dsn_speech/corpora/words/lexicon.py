@@ -14,7 +14,7 @@ from dsn_speech.core import limits
 from dsn_speech.core.errors import DsnError, listed
 from dsn_speech.core.phone_sets import is_arpabet
 from dsn_speech.core.records import SPOKEN_NOISE, Pronunciation, Transcript, Word
-from dsn_speech.core.settings import CorpusSettings
+from dsn_speech.core.settings import NEED_NO_DICTIONARY, CorpusSettings
 from dsn_speech.corpora.words.numbers import readings_of
 from dsn_speech.corpora.words.tokens import (
     bare_word,
@@ -44,7 +44,7 @@ _POSSESSIVES: dict[str, Pronunciation] = {
 
 
 def lexicon_for(settings: CorpusSettings) -> Lexicon:
-    if settings.dictionary and settings.transcripts in ("phones", "letters"):
+    if settings.dictionary and settings.transcripts in NEED_NO_DICTIONARY:
         raise DsnError(f"`transcripts={settings.transcripts!r}` needs no `dictionary`. Drop one.")
     read = {"phones": _as_phones, "letters": _by_letters}.get(settings.transcripts)
     words_of = read or _Dictionary(settings.dictionary, settings.encoding).words_of
@@ -90,7 +90,7 @@ def rough_length(word: Word) -> int:
 
 
 def _as_phones(text: str) -> tuple[Word, ...]:
-    return tuple(Word("", ((clean_label(phone),),)) for phone in text.split())
+    return tuple(Word.of_phone(clean_label(phone)) for phone in text.split())
 
 
 def _by_letters(text: str) -> tuple[Word, ...]:

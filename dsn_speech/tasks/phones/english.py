@@ -32,11 +32,11 @@ def numbers_of_spellings(given: Collection[str], labels: Sequence[str]) -> dict[
     numbers = {label: number for number, label in enumerate(labels)}
     is_english = CMU.issuperset(numbers) or numbers.keys() <= set(CMU_TO_IPA.values())
     # A model of TIMIT's phones, or of ARPAbet in capitals, still has most of a dictionary's.
-    is_arpabet = len(CMU & {label.lower() for label in labels}) >= _MOST_OF_CMU
+    has_most_of_cmu = len(CMU & {label.lower() for label in labels}) >= _MOST_OF_CMU
     known = {}
     for label, phone in english_phones(given).items():
         spellings = [label]
-        if is_english or is_arpabet:
+        if is_english or has_most_of_cmu:
             spellings += [phone, phone.upper(), CMU_TO_IPA.get(phone, phone)]
         if is_silence(label):
             spellings.append(silence_of(labels) or label)
@@ -50,14 +50,12 @@ def with_silence_of(corpus: Corpus, labels: Sequence[str]) -> Corpus:
     others = {label for label in corpus.label_counts() if is_silence(label)} - set(labels)
     if len(others) != 1 or "sil" not in labels or set(labels) == CMU:
         return corpus
-    renamed = (
-        replace(
-            u,
-            segments=tuple(replace(s, label="sil") if s.label in others else s for s in u.segments),
-        )
-        for u in corpus.utterances
-    )
-    return corpus.holding(renamed).noted(f"{others.copy().pop()!r} is scored as the model's 'sil'.")
+    (other,) = others
+    renamed = []
+    for u in corpus.utterances:
+        segments = tuple(replace(s, label="sil") if s.label == other else s for s in u.segments)
+        renamed.append(replace(u, segments=segments))
+    return corpus.holding(renamed).noted(f"{other!r} is scored as the model's 'sil'.")
 
 
 def in_cmu_phones(corpus: Corpus) -> Corpus:

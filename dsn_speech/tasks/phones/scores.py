@@ -13,7 +13,6 @@ from dsn_speech.model.model import Model
 from dsn_speech.networks.inference import batched_scores, frame_scores
 from dsn_speech.networks.probes import EveryDepth
 from dsn_speech.tasks.phones.aligning.boundaries import BoundaryScorer
-from dsn_speech.tasks.phones.aligning.refining import refiner_of
 from dsn_speech.tasks.phones.reference import Reference
 from dsn_speech.tasks.scoring import Count, Scored, Scores, edit_pairs
 
@@ -29,7 +28,7 @@ def score_phones(
     """With `boundaries`, each utterance's phones are also aligned, and their times scored."""
     untimed = [bool(example.utterance.transcript) for example in features.examples]
     result = Scores("phone_error_rate", about_set | _rules(model, untimed))
-    scorer = BoundaryScorer(model, refiner_of(model)) if boundaries else None
+    scorer = BoundaryScorer(model) if boundaries else None
     recordings = features.by_example()
     aligning = frame_scores(model.aligner, recordings, runtime) if model.aligner else None
     examples = iter(features.examples)

@@ -137,9 +137,9 @@ def _require_not_annotation(
             raise never_replaced(path)
 
 
-def format_for_transcripts(out: Path | None) -> str:
-    """Where none is given: the one that a file's name shows, or TextGrids for a folder."""
-    if out is None:
+def usual_align_format(out: Path | None, *, has_phones: bool) -> str:
+    """Transcripts that go to `out` take the format that its name shows, or else TextGrids."""
+    if out is None or has_phones:
         return "table"
     kinds = {suffix.lower(): kind for kind, suffix in SUFFIXES.items()}
     return "textgrid" if out.is_dir() else kinds.get(out.suffix.lower(), "textgrid")

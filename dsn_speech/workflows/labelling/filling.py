@@ -15,7 +15,7 @@ from dsn_speech.corpora.spans import Spans
 from dsn_speech.formats.alignments import with_marked_times
 from dsn_speech.formats.elan import read_document
 from dsn_speech.formats.elan_writing import new_document, write_eaf
-from dsn_speech.formats.guesses import Guesses, guess_tiers, in_gaps, split_guesses
+from dsn_speech.formats.guesses import Guesses, guess_tiers, guesses_in, in_gaps, without_guesses
 from dsn_speech.formats.predictions import timed
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 from dsn_speech.formats.tiers import TRANSCRIPT, Tier, UnclearTierError
@@ -139,11 +139,11 @@ class Filler:
 
 def users_work(tiers: Sequence[Tier]) -> set[tuple[str, int, int]]:
     """Each label that no model gave, with its start and end in milliseconds."""
-    others, guesses = split_guesses(tiers)
+    others = without_guesses(tiers)
     own = [s for t in others if not t.is_predicted and not t.by_aligner for s in t.segments]
     return {
         (s.label.strip(), round(1000 * s.start), round(1000 * s.end))
-        for s in (*own, *guesses.accepted)
+        for s in (*own, *guesses_in(tiers).accepted)
         if s.label.strip()
     }
 
@@ -153,8 +153,8 @@ def _kept_work(files: Sequence[LabelFile], labelled: Sequence[Segment]) -> Guess
     accepted: list[Segment] = []
     marks: list[Segment] = []
     for file in files:
-        taken = Spans((s.start, s.end) for s in (*labelled, *accepted))
-        accepted += [s for s in file.guesses.accepted if not taken.overlaps(s.start, s.end)]
+        taken = Spans.of((*labelled, *accepted))
+        accepted += taken.outside(file.guesses.accepted)
         marks += file.guesses.marks
     return Guesses(changed=accepted, marks=sorted(marks, key=lambda s: s.start))
 
@@ -179,8 +179,5 @@ def _widened(grid: TextGrid, start: float, end: float) -> TextGrid:
 
 
 def _shifted(segment: Segment, shift: float) -> Segment:
-    if not shift:
-        return segment
-    return replace(
-        segment, start=round(segment.start + shift, 9), end=round(segment.end + shift, 9)
-    )
+    """With no `shift`, the user's times are not even rounded."""
+    return segment.shifted(shift) if shift else segment

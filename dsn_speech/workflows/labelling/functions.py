@@ -16,7 +16,7 @@ from dsn_speech.formats.predictions import COLUMNS, table_of
 from dsn_speech.workflows.classifier import Classifier, classifier_for
 from dsn_speech.workflows.display import Displayed
 from dsn_speech.workflows.labelling.aligning import AlignRequest, align_audio
-from dsn_speech.workflows.labelling.destinations import OutputOptions, format_for_transcripts
+from dsn_speech.workflows.labelling.destinations import OutputOptions, usual_align_format
 from dsn_speech.workflows.labelling.jobs import Result, classify_recordings
 from dsn_speech.workflows.labelling.review import Doubt, Review
 from dsn_speech.workflows.labelling.writing import Labelled
@@ -190,7 +190,7 @@ def align(
     if not isinstance(text, str | os.PathLike | None):
         raise DsnError("`text` is neither text nor a path. Join its words with spaces.")
     folder = optional_path(out, "out")
-    kind = format or (format_for_transcripts(folder) if phones is None else "table")
+    kind = format or usual_align_format(folder, has_phones=phones is not None)
     writing = OutputOptions(
         folder, str(kind).lower(), plot=optional_path(plot, "plot"), overwrite=overwrite
     )

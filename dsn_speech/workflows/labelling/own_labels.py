@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from dsn_speech.core.records import Segment, Source, Utterance
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.label_files import LabelFile, read_label_file
 from dsn_speech.corpora.media import Medium
-from dsn_speech.corpora.pairing import files_beside, is_plain_transcript, ranked_labels
+from dsn_speech.corpora.pairing import (
+    files_beside,
+    files_to_open,
+    is_plain_transcript,
+    ranked_labels,
+)
 from dsn_speech.formats.audio import has_audio_suffix
-from dsn_speech.formats.ours import has_guesses
 from dsn_speech.formats.text import EncodingError, one_line
 from dsn_speech.formats.textgrid import TextGrid
 from dsn_speech.formats.tiers import PREDICTED, TRANSCRIPT, Tier
@@ -42,7 +45,7 @@ class OwnLabels:
                 recording, found, PREDICTED
             )
             if ranked:
-                self.paths[recording] = [ranked[0], *filter(has_guesses, ranked[1:])]
+                self.paths[recording] = files_to_open(ranked)
             elif texts := list(filter(is_plain_transcript, found)):
                 self.texts[recording] = texts[0]
 
@@ -88,11 +91,9 @@ def _speakers_tiers(utterances: Sequence[Utterance], duration: float) -> tuple[T
     kind = "phones" if is_timed else TRANSCRIPT
     by_speaker: dict[str, list[Segment]] = defaultdict(list)
     for u in utterances:
-        shift = u.source.start
         for s in u.segments if is_timed else [Segment(u.start, u.end, one_line(u.text))]:
             if s.label:
-                start, end = (round(time + shift, 9) for time in (s.start, s.end))
-                by_speaker[u.speaker].append(replace(s, start=start, end=end))
+                by_speaker[u.speaker].append(s.shifted(u.source.start))
     return tuple(
         Tier(f"{speaker} - {kind}" if speaker else kind, 0.0, duration, tuple(own))
         for speaker, own in by_speaker.items()

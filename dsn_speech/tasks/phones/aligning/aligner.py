@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from dsn_speech.decoding.phones import PhoneDecoder, segment_evidence
 from dsn_speech.formats.audio import Waveform
 from dsn_speech.frontends.front_end import Recording
 from dsn_speech.model.model import Model
-from dsn_speech.networks.inference import scored_windows
+from dsn_speech.networks.inference import frame_scores
 from dsn_speech.tasks.phones.aligning.refining import refiner_of
 from dsn_speech.tasks.phones.aligning.spelling import Spelling, pause_number
 
@@ -65,10 +65,7 @@ class Alignment:
         segments = self.segments
         start, end = self.stretch.start + shift, self.stretch.end + shift
         if shift:
-            segments = [
-                replace(s, start=round(s.start + shift, 6), end=round(s.end + shift, 6))
-                for s in segments
-            ]
+            segments = [s.shifted(shift, digits=6) for s in segments]
         by_owner = groupby(zip(self.owners, segments, strict=True), lambda pair: pair[0])
         phones = {owner: [s for _, s in own] for owner, own in by_owner}
         words = []
@@ -124,19 +121,14 @@ class Aligner:
         return list(ahead(refined, range(len(tasks)), lambda number: tasks[number][1]))
 
     def _likelihoods(self, jobs: Sequence[Job]) -> Iterator[np.ndarray]:
-        """Each recording's, in float16 and filled in place, since hours of them are large."""
-        network = self.model.network
+        """Each recording's, in float16 since hours of them are large."""
         decoder = self.model.decoder.aligning
+
+        def narrowed(scores: np.ndarray) -> np.ndarray:
+            return decoder.likelihoods(scores).clip(min=-1e3).astype(np.float16)
+
         features = [job.recording.features for job in jobs]
-        windows = chain.from_iterable(scored_windows(network, features, self.runtime))
-        for number, own in groupby(windows, lambda window: window.recording):
-            whole = np.empty((len(features[number]), network.n_outputs), np.float16)
-            done = 0
-            for window in own:
-                part = decoder.likelihoods(window.scores[window.keep]).clip(min=-1e3)
-                whole[done : done + len(part)] = part
-                done += len(part)
-            yield whole
+        return frame_scores(self.model.network, features, self.runtime, narrowed)
 
     def _search(self, stretch: Stretch, likelihoods: np.ndarray, duration: float) -> Alignment:
         model = self.model

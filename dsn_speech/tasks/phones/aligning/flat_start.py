@@ -37,29 +37,34 @@ class Example(NamedTuple):
                 self.targets[start:stop] = phone * STATES + equal_states(stop - start, STATES)
 
 
+class _Gaussians(NamedTuple):
+    """One for each state. They share a covariance, so their log likelihoods differ linearly."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+
+    def scores(self, example: Example) -> np.ndarray:
+        return _FRAME_WEIGHT * (example.features @ self.weights + self.biases)
+
+
 def improve(examples: Sequence[Example], phones: int, pause: int, progress: Progress) -> np.ndarray:
     """Re-aligns the examples that have words, in place. The others help to learn the phones.
 
     Returns each one's agreement: the share of its speech in which its phone is the likeliest.
     """
     features = np.concatenate([example.features for example in examples])
-    agreements = np.zeros(len(examples))
+    untimed = [example for example in examples if example.words]
     progress.begin("a first alignment", _ROUNDS)
     for _ in range(_ROUNDS):
         targets = np.concatenate([example.targets for example in examples])
-        weights, biases = _gaussians(features, targets, phones * STATES)
-        for number, example in enumerate(examples):
-            scores = _FRAME_WEIGHT * (example.features @ weights + biases)
-            if example.words:
-                timed = []
-                with suppress(NoRoomError):
-                    timed = align_words(scores, example.words, STATES, pause)
-                example.take_times(timed, phones)
-            aligned, likeliest = example.targets // STATES, scores.argmax(axis=1) // STATES
-            is_speech = (aligned >= 0) & ((aligned != pause) | (likeliest != pause))
-            agreements[number] = (aligned == likeliest)[is_speech].sum() / max(is_speech.sum(), 1)
+        gaussians = _gaussians(features, targets, phones * STATES)
+        for example in untimed:
+            timed = []
+            with suppress(NoRoomError):
+                timed = align_words(gaussians.scores(example), example.words, STATES, pause)
+            example.take_times(timed, phones)
         progress.step()
-    return agreements
+    return np.array([_agreement(example, gaussians, pause) for example in examples])
 
 
 def spread_evenly(example: Example, phones: int, pause: int) -> None:
@@ -77,10 +82,14 @@ def spread_evenly(example: Example, phones: int, pause: int) -> None:
     example.targets[:] = np.where(targets < phones * STATES, targets, UNLABELLED)
 
 
-def _gaussians(
-    features: np.ndarray, targets: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """One for each state. They share a covariance, so their log likelihoods differ linearly."""
+def _agreement(example: Example, gaussians: _Gaussians, pause: int) -> float:
+    aligned = example.targets // STATES
+    likeliest = gaussians.scores(example).argmax(axis=1) // STATES
+    is_speech = (aligned >= 0) & ((aligned != pause) | (likeliest != pause))
+    return float((aligned == likeliest)[is_speech].sum() / max(is_speech.sum(), 1))
+
+
+def _gaussians(features: np.ndarray, targets: np.ndarray, count: int) -> _Gaussians:
     everything = features.mean(axis=0)
     features, targets = features[targets >= 0], targets[targets >= 0]
     sums = np.stack([np.bincount(targets, values, count) for values in features.T], axis=1)
@@ -88,4 +97,5 @@ def _gaussians(
     residuals = features - means.astype(np.float32)[targets]
     covariance = residuals.T @ residuals / max(len(residuals), 1) + 1e-4 * np.eye(len(everything))
     weights = np.linalg.solve(covariance, means.T)
-    return weights.astype(np.float32), (-(means.T * weights).sum(axis=0) / 2).astype(np.float32)
+    biases = -(means.T * weights).sum(axis=0) / 2
+    return _Gaussians(weights.astype(np.float32), biases.astype(np.float32))

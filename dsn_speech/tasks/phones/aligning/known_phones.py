@@ -16,7 +16,7 @@ Phones = Sequence[str | Segment]
 def phones_as_words(phones: Phones) -> list[Word]:
     if not phones:
         raise DsnError("there are no phones to align. Give them with spaces between.")
-    return [Word("", ((clean_label(p if isinstance(p, str) else p.label),),)) for p in phones]
+    return [Word.of_phone(clean_label(p if isinstance(p, str) else p.label)) for p in phones]
 
 
 def align_known_phones(

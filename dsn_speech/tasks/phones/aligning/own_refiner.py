@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -16,7 +17,7 @@ from dsn_speech.frontends.feature_set import FeatureSet
 from dsn_speech.model.model import Model
 from dsn_speech.networks.inference import frame_scores
 from dsn_speech.networks.refiner import Boundaries
-from dsn_speech.tasks.phones.aligning.boundaries import BoundaryScorer
+from dsn_speech.tasks.phones.aligning.boundaries import aligned_runs
 from dsn_speech.tasks.phones.aligning.refining import Refiner, shipped_refiner
 from dsn_speech.tasks.phones.reference import Reference
 from dsn_speech.training.refiner import fit_weights
@@ -85,10 +86,12 @@ def _with_best_spread(
 ) -> Refiner:
     """A model that learnt precise labels is seldom far off, and so earns more trust."""
     candidates = [replace(refiner, spread=spread) for spread in _SPREADS]
-    scorer = BoundaryScorer(model, refiner)
+    spectra_of = lru_cache(maxsize=1)(refiner.spectra)
     errors = np.zeros(len(candidates))
     all_scores = frame_scores(model.network, dev.by_example(), runtime)
     for example, scores in zip(dev.examples, all_scores, strict=True):
         reference = Reference(example, len(scores), dev.hop, model)
-        errors += [np.abs(scorer.offsets(reference, scores, own)).sum() for own in candidates]
+        for run in aligned_runs(reference, scores):
+            spectra = spectra_of(example.utterance.source)
+            errors += [sum(map(abs, run.refined(own, spectra).offsets())) for own in candidates]
     return candidates[errors.argmin()]

@@ -99,7 +99,7 @@ def _skipped(utterance: AlignedUtterance) -> Iterator[str]:
 
 
 def _asides(utterance: AlignedUtterance) -> Iterator[str]:
-    labelled = Spans((s.start, s.end) for s in utterance.segments)
+    labelled = Spans.of(utterance.segments)
     for start, end in labelled.gaps(utterance.start, utterance.end):
         if end - start >= _SHORTEST_ASIDE_NAMED:
             yield f"{start:.1f} to {end:.1f} s"

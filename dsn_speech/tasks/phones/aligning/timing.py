@@ -70,9 +70,11 @@ def timed_corpus(
     kept = []
     for own in aligned:
         u, alignment, _ = own
-        if alignment.belongs() or (u.split in scored and alignment.belongs(0)):
+        fits = alignment.belongs()
+        if fits or (u.split in scored and alignment.belongs(0)):
             timed.append(_with_times(own, silence))
-            kept += [] if alignment.belongs() else [u.id]
+            if not fits:
+                kept.append(u.id)
             if alignment.skips_words:
                 log.count("long transcripts have words that were not heard, and are left out", u.id)
         else:
@@ -98,8 +100,7 @@ def _without_overlaps(utterances: Sequence[Utterance], log: Log) -> list[Utteran
     }
     kept = []
     for u in utterances:
-        taken = others[u.source, u.speaker]
-        segments = tuple(s for s in u.segments if not taken.overlaps(s.start, s.end))
+        segments = others[u.source, u.speaker].outside(u.segments)
         if len(segments) < len(u.segments):
             log.count("utterances overlap another speaker's, and lose those phones", u.id)
         kept += [replace(u, segments=segments)] if segments else []
