@@ -62,12 +62,17 @@ class FeatureSettings(Settings):
     mels: Annotated[int, Between(4, 256)] = 24
     cepstra: Annotated[int, Between(1, 256)] = 13
     deltas: Annotated[int, Between(0, 2)] = 2
-    normalise: Literal["speech", "peak", "none"] = "speech"
+    normalise: Literal["speech", "peak", "live", "none"] = "speech"
     encoder: str = ""
     encoder_layers: tuple[Annotated[int, Between(1, 128)], ...] = ()
     encoder_seconds: Annotated[float, Between(1, 30)] = 16.0
     encoder_mfcc: bool = True
     encoder_precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a frame depends only on the sound just before it, and very little after."""
+        return self.normalise == "live"
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """What every front end has. Nothing outside this folder asks which one it holds."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -27,6 +28,18 @@ class Recording:
     features: Features
     duration: float
     notes: tuple[str, ...] = ()
+
+
+class Margins(NamedTuple):
+    """For sound that is still arriving: its frames are computed `step` at a time, with so many
+    frames of sound `before` and `after` them.
+
+    With normalise = "live", they are then those of the whole recording. Otherwise they are near.
+    """
+
+    before: int
+    after: int
+    step: int
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,11 @@ class FrontEnd(ABC):
     @abstractmethod
     def hop(self) -> float:
         """Seconds between frames."""
+
+    @property
+    def margins(self) -> Margins:
+        """Unless a front end knows better: enough to find the level of a word."""
+        return Margins(*(math.ceil(seconds / self.hop) for seconds in (1.0, 0.6, 0.4)))
 
     @classmethod
     @abstractmethod

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from dsn_speech.core.errors import DsnError, require
 from dsn_speech.core.progress import QUIET, Progress
@@ -22,7 +23,7 @@ from dsn_speech.core.settings import AugmentSettings, FeatureSettings
 from dsn_speech.corpora.media import AUDIO, Medium
 from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
 from dsn_speech.frontends.augmentation import change_voice, perturb
-from dsn_speech.frontends.front_end import FrontEnd, Recording, heard_in, require_finite
+from dsn_speech.frontends.front_end import FrontEnd, Margins, Recording, heard_in, require_finite
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
 _VERSION = 2
@@ -39,6 +40,9 @@ _SPEECH_SOFTNESS = 3 * _NEPERS_PER_DB
 _TINY = 1e-20
 _MEAN_SPEECH_SECONDS = 30.0
 _PEAK_REACH_SECONDS = 0.6
+# How far back and ahead a live front end looks for its peak, and how often it gives frames.
+_LIVE_REACH_SECONDS = (1.2, 0.04)
+_LIVE_STEP_SECONDS = 0.08
 _FRAMES_AT_ONCE = 1024
 _EXCERPT_SECONDS = (0.4, 4.0)
 
@@ -107,6 +111,20 @@ class Mel(FrontEnd):
     @property
     def hop(self) -> float:
         return _samples(self.settings.hop_ms, self.settings) / self.settings.sample_rate
+
+    @property
+    def margins(self) -> Margins:
+        if not self.settings.is_live:
+            return super().margins
+        overhang = math.ceil((self.settings.window_ms / self.settings.hop_ms - 1) / 2 + 1e-6)
+        before, after = (reach + overhang + 2 * self.settings.deltas for reach in self._peak_reach)
+        return Margins(before, after, math.ceil(_LIVE_STEP_SECONDS / self.hop))
+
+    @property
+    def _peak_reach(self) -> tuple[int, int]:
+        """In frames, before and after."""
+        before, after = _LIVE_REACH_SECONDS if self.settings.is_live else 2 * [_PEAK_REACH_SECONDS]
+        return round(before / self.hop), round(after / self.hop)
 
     @classmethod
     def medium_for(cls, settings: FeatureSettings) -> Medium:
@@ -181,8 +199,8 @@ class Mel(FrontEnd):
         if self.settings.normalise == "none":
             return power.add_(1e-10).log_()
         energy = (power.mean(dim=1) + _TINY).log()
-        if self.settings.normalise == "peak":
-            level = _nearby_peak(energy, round(_PEAK_REACH_SECONDS / self.hop))[:, None]
+        if self.settings.normalise in ("peak", "live"):
+            level = _nearby_peak(energy, *self._peak_reach)[:, None]
             return power.add_((level - _FLOOR).exp()).log_().sub_(level)
         level = speech_level(energy)
         speech = torch.sigmoid((energy - level + _SPEECH_RANGE) / _SPEECH_SOFTNESS)
@@ -268,8 +286,9 @@ def _subtract_speech_mean(values: Tensor, speech: Tensor, span: float) -> Tensor
     return values
 
 
-def _nearby_peak(energy: Tensor, reach: int) -> Tensor:
-    return torch.max_pool1d(energy[None], 2 * reach + 1, stride=1, padding=reach)[0]
+def _nearby_peak(energy: Tensor, before: int, after: int) -> Tensor:
+    padded = pad(energy, (before, after), value=math.log(_TINY))
+    return torch.max_pool1d(padded[None], before + after + 1, stride=1)[0]
 
 
 def delta(values: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The front end: some layers of an encoder, with MFCCs beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,11 +22,12 @@ from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
 from dsn_speech.frontends.augmentation import perturb
 from dsn_speech.frontends.cache import cache_key
 from dsn_speech.frontends.encoder.hub import encoder_folder, full_name
+from dsn_speech.frontends.encoder.live import LOOKAHEAD, STEP, LiveFeatures, LiveTape
 from dsn_speech.frontends.encoder.network import FRAMES_A_SECOND, RATE
 from dsn_speech.frontends.encoder.pretrained import Pretrained, read_family
 from dsn_speech.frontends.encoder.tape import Tape
 from dsn_speech.frontends.encoder.windows import EncodedFeatures, Encoding
-from dsn_speech.frontends.front_end import FrontEnd, Recording, heard_in, require_finite
+from dsn_speech.frontends.front_end import FrontEnd, Margins, Recording, heard_in, require_finite
 from dsn_speech.frontends.mel import Mel
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
@@ -55,6 +56,8 @@ class Encoder(FrontEnd):
             raise DsnError(f"sample_rate must be {RATE} for an encoder. Audio is resampled to it.")
         if settings.hop_ms not in (_FRAME_MS / 2, _FRAME_MS):
             raise DsnError("hop_ms must be 10 or 20 for an encoder, whose frames are 20 ms apart.")
+        if settings.is_live and settings.hop_ms != _FRAME_MS:
+            raise DsnError("hop_ms must be 20 for an encoder with normalise = 'live'.")
         Mel.check(_of_mfcc(settings))
 
     @classmethod
@@ -114,6 +117,13 @@ class Encoder(FrontEnd):
     def hop(self) -> float:
         return self.mfcc.hop
 
+    @property
+    def margins(self) -> Margins:
+        window = round(self.settings.encoder_seconds / self.hop)
+        if self.settings.is_live:
+            return Margins(max(window, self.mfcc.margins.before), LOOKAHEAD, STEP)
+        return self.mfcc.margins
+
     @classmethod
     def medium_for(cls, settings: FeatureSettings) -> Medium:
         return AUDIO
@@ -140,7 +150,7 @@ class Encoder(FrontEnd):
 
     def analyse(self, audio: Source | Waveform) -> Recording:
         reader = Reader(audio)
-        tape = Tape(resample(reader, reader.rate, RATE))
+        tape = self._tape(resample(reader, reader.rate, RATE))
         mfccs = require_finite(self.mfcc(tape.blocks()).cpu(), reader.path)
         return heard_in(reader, self._pending(tape, mfccs), RATE)
 
@@ -148,11 +158,15 @@ class Encoder(FrontEnd):
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
     ) -> Features:
         samples = perturb(read_samples(source, RATE), RATE, settings, rng)
-        return self._pending(Tape([samples]), self.mfcc.varied(samples, settings, rng))
+        return self._pending(self._tape([samples]), self.mfcc.varied(samples, settings, rng))
+
+    def _tape(self, blocks: Iterable[np.ndarray]) -> Tape:
+        return LiveTape(blocks) if self.settings.is_live else Tape(blocks)
 
     def _pending(self, tape: Tape, mfccs: Tensor) -> EncodedFeatures:
         beside = mfccs if self.settings.encoder_mfcc else mfccs.new_empty(len(mfccs), 0)
-        return EncodedFeatures(self._encoding, tape, beside, range(len(mfccs)))
+        kind = LiveFeatures if self.settings.is_live else EncodedFeatures
+        return kind(self._encoding, tape, beside, range(len(mfccs)))
 
     @cached_property
     def _encoding(self) -> Encoding:

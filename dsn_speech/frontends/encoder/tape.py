@@ -24,6 +24,10 @@ _PADDING = 10 ** (-55 / 20)
 MARGINS = (4, 20)
 
 
+def gain_for(loudness: float) -> float:
+    return LOUDNESS / (loudness + _FAINTEST)
+
+
 class Tape:
     """Mono samples at the encoder's rate. A long recording lies in a temporary file.
 
@@ -43,7 +47,7 @@ class Tape:
         means, rms = self._levels()
         loudness = loudness_of_frames(rms)
         first, last = np.flatnonzero(rms >= _PADDING * loudness)[[0, -1]].tolist()
-        self._gain = LOUDNESS / (loudness + _FAINTEST)
+        self._gain = gain_for(loudness)
         self._offset = float(means[first : last + 1].mean())
         self._sound = range(first * SAMPLES_A_FRAME, (last + 1) * SAMPLES_A_FRAME)
         self.heard = range(first - MARGINS[0], last + 1 + MARGINS[1])

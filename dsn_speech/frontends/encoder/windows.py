@@ -20,7 +20,7 @@ _OVERLAP_SHARE = 0.2
 _MOST_OVERLAP = 2 * FRAMES_A_SECOND
 
 # A recording, and some of the encoder's frames of it.
-_Window = tuple[Tape, range]
+Window = tuple[Tape, range]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Encoding:
         starts = [frames.start + span * number // count for number in range(count + 1)]
         return [range(start, following + overlap) for start, following in pairwise(starts)]
 
-    def encoded(self, windows: Iterable[_Window]) -> Iterator[Tensor]:
+    def encoded(self, windows: Iterable[Window]) -> Iterator[Tensor]:
         """Each window's frames, in order. Every core works on a batch of its own."""
 
         def work(batch: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -60,7 +60,7 @@ class Encoding:
         with closing(ahead(work, self._batches(windows), lambda batch: seconds)) as results:
             yield from chain.from_iterable(results)
 
-    def _batches(self, windows: Iterable[_Window]) -> Iterator[list[Tensor]]:
+    def _batches(self, windows: Iterable[Window]) -> Iterator[list[Tensor]]:
         batch = []
         count = 0
         for tape, frames in windows:
@@ -99,7 +99,7 @@ class EncodedFeatures(PendingFeatures):
         """A window that one part shares with the part before it is encoded once."""
         parts, upcoming = tee(parts)
         encoded = None
-        held: dict[_Window, Tensor] = {}
+        held: dict[Window, Tensor] = {}
         for part in parts:
             encoded = encoded or part.encoding.encoded(_new_windows(upcoming))
             held = {own: held[own] if own in held else next(encoded) for own in part.windows}
@@ -120,7 +120,7 @@ class EncodedFeatures(PendingFeatures):
         return range(first, last + 1)
 
     @property
-    def windows(self) -> list[_Window]:
+    def windows(self) -> list[Window]:
         """Those that it needs."""
         needed = self._needed
         return [
@@ -129,7 +129,7 @@ class EncodedFeatures(PendingFeatures):
             if frames.start < needed.stop and needed.start < frames.stop
         ]
 
-    def _joined(self, encoded: dict[_Window, Tensor]) -> Tensor:
+    def _joined(self, encoded: dict[Window, Tensor]) -> Tensor:
         """(frames, values) in float16."""
         needed = self._needed
         rows = torch.arange(self._between.start, self._between.stop) - needed.start
@@ -142,7 +142,7 @@ class EncodedFeatures(PendingFeatures):
         return torch.cat([stretched[first : first + len(self)].half(), beside.half()], dim=1)
 
 
-def _faded(encoded: dict[_Window, Tensor], needed: range) -> Tensor:
+def _faded(encoded: dict[Window, Tensor], needed: range) -> Tensor:
     """The `needed` frames. Where windows overlap, each counts for less towards its own edge."""
     total = torch.zeros(len(needed), next(iter(encoded.values())).shape[1])
     shares = torch.zeros(len(needed), 1)
@@ -156,8 +156,8 @@ def _faded(encoded: dict[_Window, Tensor], needed: range) -> Tensor:
     return total.div_(shares)
 
 
-def _new_windows(parts: Iterable[EncodedFeatures]) -> Iterator[_Window]:
-    before: list[_Window] = []
+def _new_windows(parts: Iterable[EncodedFeatures]) -> Iterator[Window]:
+    before: list[Window] = []
     for part in parts:
         windows = part.windows
         yield from (window for window in windows if window not in before)
