@@ -143,6 +143,10 @@ class Task(ABC, Generic[Decoder]):
         runtime: Runtime,
     ) -> list[Prediction]: ...
 
+    def thresholds(self, model: Model[Decoder]) -> dict[str, float]:
+        """For each label that can be searched for, the probability at which it is found."""
+        return {}
+
     def aligner(self, model: Model[Decoder], words: Iterable[Word], runtime: Runtime) -> Aligner:
         """One that is ready for these `words`."""
         raise DsnError(

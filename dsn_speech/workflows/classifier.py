@@ -86,6 +86,11 @@ class Classifier:
         """Seconds between frames."""
         return self._front_end.hop
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The probability at which each of a clip model's classes is found in a recording."""
+        return self._task.thresholds(self._model)
+
     def in_ipa(self) -> "Classifier":
         """The same English model, answering in IPA."""
         return Classifier(self.trained, self._runtime, ipa_labels(self.trained.labels))

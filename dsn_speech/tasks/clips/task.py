@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dsn_speech.core.errors import require
-from dsn_speech.core.records import Prediction
+from dsn_speech.core.records import BACKGROUND_CLASSES, Prediction
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import Recipe
 from dsn_speech.corpora.corpus import Corpus
@@ -67,6 +67,9 @@ class ClipTask(Task[ClipDecoder]):
             recognise_clip(model, recording, posteriors, options)
             for recording, posteriors in zip(recordings, all_posteriors, strict=True)
         ]
+
+    def thresholds(self, model: Model[ClipDecoder]) -> dict[str, float]:
+        return {label: 0.5 for label in model.labels if label not in BACKGROUND_CLASSES}
 
     def pack_decoder(self, decoder: ClipDecoder) -> Packed:
         return Packed({}, asdict(decoder))
