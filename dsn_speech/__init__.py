@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dsn_speech.workflows.comparison import BenchmarkResult
     from dsn_speech.workflows.estimators import DBNClassifier, DSNClassifier
     from dsn_speech.workflows.evaluate import evaluate
+    from dsn_speech.workflows.export import export
     from dsn_speech.workflows.feature_files import save_features
     from dsn_speech.workflows.features import extract_features
     from dsn_speech.workflows.labelling.functions import Labelling, align, classify
@@ -40,6 +41,7 @@ __all__ = [
     "check",
     "classify",
     "evaluate",
+    "export",
     "extract_features",
     "load",
     "run",
@@ -63,6 +65,7 @@ _HOMES = {
     "check": "workflows.check",
     "classify": "workflows.labelling.functions",
     "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
     "extract_features": "workflows.features",
     "load": "workflows.classifier",
     "run": "workflows.run",

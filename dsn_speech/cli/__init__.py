@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dsn_speech import __version__
-from dsn_speech.cli import classifying, inspecting, training
+from dsn_speech.cli import classifying, exporting, inspecting, training
 from dsn_speech.cli.printing import warn
 from dsn_speech.core.errors import DsnError
 
@@ -32,6 +32,7 @@ for command in (
     inspecting.evaluate,
     inspecting.check,
     inspecting.features,
+    exporting.export,
 ):
     app.command()(command)
 

@@ -19,6 +19,8 @@ _EXACT_TERMS = 1 << 10
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """left @ right + bias, for `left` as (..., inputs) and `right` as (inputs, outputs)."""
+    if torch.compiler.is_exporting():  # With no transpose for a runtime to undo as it starts.
+        return left @ right if bias is None else left @ right + bias
     if by_onednn(left) and left.numel() * right.shape[1] >= _FEWEST_TERMS:
         return _onednn_product(left, right, bias)
     return linear(left, right.T, bias)

@@ -1,6 +1,7 @@
 """Perturbed copies of a recording: other speeds, voices, rooms, microphones and gains."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import soxr
@@ -68,8 +69,12 @@ def loudness_of(samples: np.ndarray, rate: int) -> float:
 
 
 def loudness_of_frames(rms: np.ndarray) -> float:
-    """The mean of the frames' `rms`, each weighted by itself so that silence counts little."""
-    return float(rms @ rms / (rms.sum() + 1e-30))
+    return float(self_weighted_mean(rms))
+
+
+def self_weighted_mean(rms: Any) -> Any:
+    """Of an array or a tensor of frames' `rms`. Each weights itself, so silence counts little."""
+    return rms @ rms / (rms.sum() + 1e-30)
 
 
 def _add_echo(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -118,6 +118,10 @@ class FrontEnd(ABC):
     def to(self, device: torch.device) -> Self:
         return self
 
+    def in_float32(self) -> Self:
+        """With no narrower products, so that its features do not follow the hardware."""
+        return self
+
     @abstractmethod
     def analyse(self, audio: Source | Waveform) -> Recording: ...
 
@@ -126,6 +130,13 @@ class FrontEnd(ABC):
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
     ) -> Features:
         """(frames, values) of a perturbed copy, whose timing is what `draw_timing` gives."""
+
+    @abstractmethod
+    def exportable(self) -> Callable[[Tensor], Tensor]:
+        """For torch.export to trace: from mono samples at its rate to the features of `analyse`.
+
+        It must be on the CPU, and `in_float32`.
+        """
 
 
 def heard_in(reader: Reader, features: Features, rate: int) -> Recording:

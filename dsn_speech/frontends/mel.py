@@ -6,7 +6,7 @@ docs/models.md gives the method.
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from dsn_speech.core.errors import DsnError, require
+from dsn_speech.core.loops import held_at_edges, in_blocks
 from dsn_speech.core.progress import QUIET, Progress
 from dsn_speech.core.records import Source
 from dsn_speech.core.settings import AugmentSettings, FeatureSettings
@@ -24,6 +25,7 @@ from dsn_speech.corpora.media import AUDIO, Medium
 from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
 from dsn_speech.frontends.augmentation import change_voice, perturb
 from dsn_speech.frontends.front_end import FrontEnd, Margins, Recording, heard_in, require_finite
+from dsn_speech.frontends.spectra import power_spectrum
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
 _VERSION = 2
@@ -39,11 +41,15 @@ _SPEECH_SOFTNESS = 3 * _NEPERS_PER_DB
 # Keeps the log of digital silence finite, far below the noise of 24-bit audio.
 _TINY = 1e-20
 _MEAN_SPEECH_SECONDS = 30.0
+# So many frames share one mean of the speech around them.
+_MEAN_STEP = 100
 _PEAK_REACH_SECONDS = 0.6
 # How far back and ahead a live front end looks for its peak, and how often it gives frames.
 _LIVE_REACH_SECONDS = (1.2, 0.04)
 _LIVE_STEP_SECONDS = 0.08
 _FRAMES_AT_ONCE = 1024
+# An exported model computes whole blocks, however short the recording.
+_EXPORTED_FRAMES_AT_ONCE = 64
 _EXCERPT_SECONDS = (0.4, 4.0)
 
 
@@ -172,7 +178,26 @@ class Mel(FrontEnd):
 
     def __call__(self, blocks: Iterable[np.ndarray], excerpt: Excerpt | None = None) -> Tensor:
         """(frames, values) from mono blocks at the front end's rate, however they are cut."""
-        orders = [self.log_mel(self.mel_power(blocks), excerpt) @ self.dct]
+        return self._with_deltas(self.log_mel(self.mel_power(blocks), excerpt) @ self.dct)
+
+    def exportable(self) -> Callable[[Tensor], Tensor]:
+        window, hop = self._framing()
+        size = len(window) + 1
+
+        def features(samples: Tensor) -> Tensor:
+            def power(first: Tensor) -> Tensor:
+                start = first * hop - _lead(size, hop)
+                length = size + (_EXPORTED_FRAMES_AT_ONCE - 1) * hop
+                return self._power(held_at_edges(samples, start, length), window, hop)
+
+            count = frame_count(samples.shape[0], hop)
+            powers = in_blocks(count, _EXPORTED_FRAMES_AT_ONCE, power)
+            return self._with_deltas(self.log_mel(powers) @ self.dct)
+
+        return features
+
+    def _with_deltas(self, statics: Tensor) -> Tensor:
+        orders = [statics]
         for _ in range(self.settings.deltas):
             orders.append(delta(orders[-1]))
         return torch.cat(orders, dim=1)
@@ -182,17 +207,21 @@ class Mel(FrontEnd):
         return joined(self.power_in_parts(blocks))
 
     def power_in_parts(self, blocks: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        window, hop = self._framing()
+        for stretch in _whole_frames(blocks, len(window) + 1, hop):
+            yield self._power(torch.from_numpy(stretch).to(self.mel.device), window, hop)
+
+    def _framing(self) -> tuple[Tensor, int]:
+        """The window, and the hop in samples."""
         size = _samples(self.settings.window_ms, self.settings)
         hop = _samples(self.settings.hop_ms, self.settings)
-        window = torch.hamming_window(size, device=self.mel.device)
-        for stretch in _whole_frames(blocks, size + 1, hop):
-            samples = torch.from_numpy(stretch).to(self.mel.device)
-            frames = (samples[1:] - PRE_EMPHASIS * samples[:-1]).unfold(0, size, hop)
-            frames = (frames - frames.mean(dim=1, keepdim=True)).mul_(window)
-            spectrum = torch.view_as_real(
-                torch.fft.rfft(frames, _fft_size(self.settings))
-            ).square_()
-            yield (spectrum[..., 0] + spectrum[..., 1]) @ self.mel
+        return torch.hamming_window(size, device=self.mel.device), hop
+
+    def _power(self, samples: Tensor, window: Tensor, hop: int) -> Tensor:
+        """Of a stretch of whole frames, with one sample before them for the pre-emphasis."""
+        frames = (samples[1:] - PRE_EMPHASIS * samples[:-1]).unfold(0, len(window), hop)
+        frames = (frames - _means(frames)).mul_(window)
+        return power_spectrum(frames, _fft_size(self.settings)) @ self.mel
 
     def log_mel(self, power: Tensor, excerpt: Excerpt | None = None) -> Tensor:
         """Normalised log powers. Overwrites `power`, which is large for a long file."""
@@ -245,6 +274,21 @@ def _fft_size(settings: FeatureSettings) -> int:
     return 1 << (_samples(settings.window_ms, settings) - 1).bit_length()
 
 
+def _means(frames: Tensor) -> Tensor:
+    """Exported, that of a constant frame is exact, so that no runtime hears its own rounding."""
+    wide = frames.double() if torch.compiler.is_exporting() else frames
+    return wide.mean(dim=1, keepdim=True).to(frames.dtype)
+
+
+def frame_count(samples: int, hop: int) -> int:
+    return torch.sym_max(1, (samples + hop // 2) // hop)
+
+
+def _lead(size: int, hop: int) -> int:
+    """How many samples before the recording its first frame starts."""
+    return (size - hop + 1) // 2
+
+
 def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator[np.ndarray]:
     """Overlapping stretches that each hold a whole number of frames of `size` samples.
 
@@ -256,34 +300,61 @@ def _whole_frames(blocks: Iterable[np.ndarray], size: int, hop: int) -> Iterator
     most = size + (_FRAMES_AT_ONCE - 1) * hop
     for block in blocks:
         if not seen and len(block):
-            pending = np.full((size - hop + 1) // 2, block[0], np.float32)
+            pending = np.full(_lead(size, hop), block[0], np.float32)
         seen += len(block)
         pending = np.concatenate([pending, block], dtype=np.float32)
         while len(pending) > most + hop:
             yield pending[:most]
             pending = pending[_FRAMES_AT_ONCE * hop :]
             done += _FRAMES_AT_ONCE
-    needed = size + (max(1, (seen + hop // 2) // hop) - done - 1) * hop
+    needed = size + (frame_count(seen, hop) - done - 1) * hop
     tail = np.full(max(0, needed - len(pending)), pending[-1] if seen else 0, np.float32)
     yield np.concatenate([pending, tail])[:needed]
 
 
 def _subtract_speech_mean(values: Tensor, speech: Tensor, span: float) -> Tensor:
     """Subtract the mean of the nearest `span` frames of speech, however much silence parts them."""
-    step = 100
+    if torch.compiler.is_exporting():
+        return values - _speech_means_at_any_length(values, speech, span)
     if len(values) <= span:
         return values.sub_(speech @ values / speech.sum())
-    pieces = list(zip(values.split(step), speech.split(step), strict=True))
-    totals = torch.stack([torch.cat([w @ v, w.sum()[None]]) for v, w in pieces]).double()
-    totals = torch.cat([torch.zeros_like(totals[:1]), totals.cumsum(dim=0)])
-    so_far = totals[:, -1].contiguous()
-    begin = (so_far[:-1] - span / 2).minimum(so_far[-1] - span).clamp_min(0)
-    first = (torch.searchsorted(so_far, begin, right=True) - 1).clamp_min(0)
-    last = torch.searchsorted(so_far, begin + span).clamp_max(len(pieces))
-    sums = totals[last] - totals[first]
-    for (piece, _), mean in zip(pieces, (sums[:, :-1] / sums[:, -1:]).float(), strict=True):
+    pieces = list(zip(values.split(_MEAN_STEP), speech.split(_MEAN_STEP), strict=True))
+    totals = torch.stack([torch.cat([w @ v, w.sum()[None]]) for v, w in pieces])
+    for (piece, _), mean in zip(pieces, _nearby_means(totals, span), strict=True):
         piece.sub_(mean)
     return values
+
+
+def _speech_means_at_any_length(values: Tensor, speech: Tensor, span: float) -> Tensor:
+    """What `_subtract_speech_mean` subtracts from each frame, with no branch on their number."""
+    count = values.shape[0]
+    weighted = pad(pad(values, (0, 1), value=1.0) * speech[:, None], (0, 0, 0, _MEAN_STEP))
+    pieces = torch.arange((count + _MEAN_STEP - 1) // _MEAN_STEP)
+    totals = weighted[pieces[:, None] * _MEAN_STEP + torch.arange(_MEAN_STEP)].sum(dim=1)
+    return _nearby_means(totals, span)[torch.arange(count) // _MEAN_STEP]
+
+
+def _nearby_means(totals: Tensor, span: float) -> Tensor:
+    """A mean for each piece, from `totals`: each one's weighted sums, and last its weight."""
+    totals = pad(totals.double().cumsum(dim=0), (0, 0, 1, 0))
+    so_far = totals[:, -1].contiguous()
+    begin = (so_far[:-1] - span / 2).minimum(so_far[-1] - span).clamp_min(0)
+    first = (_places(so_far, begin, right=True) - 1).clamp_min(0)
+    last = _places(so_far[:-1], begin + span, right=False)
+    sums = totals[last] - totals[first]
+    return (sums[:, :-1] / sums[:, -1:]).float()
+
+
+def _places(rising: Tensor, values: Tensor, *, right: bool) -> Tensor:
+    """torch.searchsorted, which ONNX lacks."""
+    if not torch.compiler.is_exporting():
+        return torch.searchsorted(rising, values, right=right)
+
+    def place(number: Tensor) -> Tensor:
+        value = held_at_edges(values, number, 1)
+        return (rising <= value if right else rising < value).sum()[None]
+
+    return in_blocks(values.shape[0], 1, place)
 
 
 def _nearby_peak(energy: Tensor, before: int, after: int) -> Tensor:

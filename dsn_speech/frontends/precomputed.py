@@ -1,6 +1,6 @@
 """Front ends for models whose input was computed elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, Self
 
 import numpy as np
@@ -65,6 +65,12 @@ class Precomputed(FrontEnd):
         self, source: Source, settings: AugmentSettings, rng: np.random.Generator
     ) -> Tensor:
         raise DsnError("your own features cannot be perturbed. Set augment.copies = 0.")
+
+    def exportable(self) -> Callable[[Tensor], Tensor]:
+        raise DsnError(
+            "the model was trained on your own features or vectors, so it cannot take samples. "
+            "Export one that was trained on audio."
+        )
 
 
 class NoFrontEnd(Precomputed):

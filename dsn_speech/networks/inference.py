@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from dsn_speech.core.features import Features, computed
+from dsn_speech.core.loops import as_tensor, held_at_edges, stacked
 from dsn_speech.core.runtime import CPU, Runtime
 from dsn_speech.networks.network import Network
 
@@ -19,6 +20,8 @@ BATCH_FRAMES = 50_000
 _BATCH_SCORES = 1 << 24
 _LONGEST_WHOLE = 4_500
 _WINDOW_FRAMES = 3_000
+# An exported model runs whole windows, however short the recording.
+_EXPORTED_WINDOW_FRAMES = 256
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,29 @@ def batched_scores(
     """`frame_scores` in bounded batches, for searches that take many utterances at once."""
     for batch in _batches(recordings, network):
         yield list(frame_scores(network, recordings[batch], runtime))
+
+
+def exported_scores(
+    network: Network, features: Tensor, reduce: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`frame_scores` of one recording in tensors alone, for a network in float32 on the CPU.
+
+    All windows have one size, so the network's own code need not allow for a length that varies.
+    """
+    overlap = _round_up(network.reach, network.period)
+    step = _round_up(max(_EXPORTED_WINDOW_FRAMES, 3 * overlap), network.period)
+    size = step + 2 * overlap
+    count = as_tensor(features.shape[0])
+    windows = ((count - 2 * overlap).clamp_min(1) + step - 1) // step
+
+    def scores(number: Tensor) -> Tensor:
+        stretch = held_at_edges(features, number * step, size).float()
+        length = (count - number * step).clamp_max(size)
+        return reduce(network.forward(stretch[None], length[None])[0])
+
+    frames = torch.arange(features.shape[0])
+    numbers = ((frames - overlap).clamp_min(0) // step).minimum(windows - 1)
+    return stacked(windows, scores).flatten(0, 1)[frames + numbers * 2 * overlap]
 
 
 def _end_to_end(parts: Iterator[np.ndarray], frames: int) -> np.ndarray:

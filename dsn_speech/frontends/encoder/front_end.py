@@ -1,6 +1,6 @@
 """The front end: some layers of an encoder, with MFCCs beside them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,13 +22,19 @@ from dsn_speech.formats.audio import Reader, Waveform, read_samples, resample
 from dsn_speech.frontends.augmentation import perturb
 from dsn_speech.frontends.cache import cache_key
 from dsn_speech.frontends.encoder.hub import encoder_folder, full_name
-from dsn_speech.frontends.encoder.live import LOOKAHEAD, STEP, LiveFeatures, LiveTape
-from dsn_speech.frontends.encoder.network import FRAMES_A_SECOND, RATE
+from dsn_speech.frontends.encoder.live import (
+    LOOKAHEAD,
+    STEP,
+    LiveFeatures,
+    LiveTape,
+    exported_live_frames,
+)
+from dsn_speech.frontends.encoder.network import FRAMES_A_SECOND, RATE, SAMPLES_A_FRAME
 from dsn_speech.frontends.encoder.pretrained import Pretrained, read_family
 from dsn_speech.frontends.encoder.tape import Tape
-from dsn_speech.frontends.encoder.windows import EncodedFeatures, Encoding
+from dsn_speech.frontends.encoder.windows import EncodedFeatures, Encoding, exported_frames
 from dsn_speech.frontends.front_end import FrontEnd, Margins, Recording, heard_in, require_finite
-from dsn_speech.frontends.mel import Mel
+from dsn_speech.frontends.mel import Mel, frame_count
 
 # Raise this whenever the same settings would give other features, so that the cache misses.
 _VERSION = 2
@@ -148,6 +154,9 @@ class Encoder(FrontEnd):
             return self
         return replace(self, mfcc=self.mfcc.to(device), device=device)
 
+    def in_float32(self) -> Self:
+        return replace(self, settings=replace(self.settings, encoder_precision="float32"))
+
     def analyse(self, audio: Source | Waveform) -> Recording:
         reader = Reader(audio)
         tape = self._tape(resample(reader, reader.rate, RATE))
@@ -159,6 +168,20 @@ class Encoder(FrontEnd):
     ) -> Features:
         samples = perturb(read_samples(source, RATE), RATE, settings, rng)
         return self._pending(self._tape([samples]), self.mfcc.varied(samples, settings, rng))
+
+    def exportable(self) -> Callable[[Tensor], Tensor]:
+        encoding = self._encoding
+        frames_of = exported_live_frames if self.settings.is_live else exported_frames
+        mfccs_of = self.mfcc.exportable()
+
+        def features(samples: Tensor) -> Tensor:
+            count = frame_count(samples.shape[0], SAMPLES_A_FRAME // encoding.repeats)
+            frames = frames_of(encoding, samples, count)
+            if not self.settings.encoder_mfcc:
+                return frames
+            return torch.cat([frames, mfccs_of(samples).half()], dim=1)
+
+        return features
 
     def _tape(self, blocks: Iterable[np.ndarray]) -> Tape:
         return LiveTape(blocks) if self.settings.is_live else Tape(blocks)

@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dsn_speech.frontends.augmentation import loudness_of_frames
+from dsn_speech.core.loops import held_at_edges, in_blocks
+from dsn_speech.frontends.augmentation import loudness_of_frames, self_weighted_mean
 from dsn_speech.frontends.encoder.network import SAMPLES_A_FRAME
-from dsn_speech.frontends.encoder.tape import Tape, gain_for
-from dsn_speech.frontends.encoder.windows import EncodedFeatures, Window
+from dsn_speech.frontends.encoder.tape import Tape, gain_for, levels_of_frames
+from dsn_speech.frontends.encoder.windows import EncodedFeatures, Encoding, Window
 
 STEP = 12
 LOOKAHEAD = 4
+_KEPT = slice(-STEP - LOOKAHEAD, -LOOKAHEAD)
 
 
 class LiveTape(Tape):
@@ -39,7 +41,20 @@ class LiveFeatures(EncodedFeatures):
         return [(self.tape, range(end - self.encoding.window, end)) for end in ends]
 
     def _joined(self, encoded: dict[Window, Tensor]) -> Tensor:
-        kept = torch.cat([values[-STEP - LOOKAHEAD : -LOOKAHEAD] for values in encoded.values()])
+        kept = torch.cat([values[_KEPT] for values in encoded.values()])
         first = self.frames.start % STEP
         beside = self.beside[self.frames.start : self.frames.stop]
         return torch.cat([kept[first : first + len(self)].half(), beside.half()], dim=1)
+
+
+def exported_live_frames(encoding: Encoding, samples: Tensor, count: int) -> Tensor:
+    """The encoder's part of `LiveFeatures` in tensors alone, as (count, width) in float16."""
+
+    def step(first: Tensor) -> Tensor:
+        start = (first + STEP + LOOKAHEAD - encoding.window) * SAMPLES_A_FRAME
+        window = held_at_edges(samples, start, encoding.window * SAMPLES_A_FRAME)
+        means, rms = levels_of_frames(window)
+        levelled = (window.double() - means.mean()) * gain_for(self_weighted_mean(rms))
+        return encoding.frames_of([levelled.float()])[_KEPT].half()
+
+    return in_blocks(count, STEP, step)

@@ -17,8 +17,10 @@ from dsn_speech.core.constraints import Between
 from dsn_speech.core.errors import require
 from dsn_speech.frontends.encoder.linear import Linear, linear_map
 from dsn_speech.frontends.encoder.network import RATE, SAMPLES_A_FRAME, Encode, Family, Shapes, Size
+from dsn_speech.frontends.spectra import power_spectrum
 
 _FFT_SIZE = 400
+_HANN = torch.hann_window(_FFT_SIZE)
 _MEL_HOP = SAMPLES_A_FRAME // 2
 _POSITIONS = 1500
 _KERNEL = 3
@@ -101,10 +103,10 @@ class _Encoder:
         self._wanted = layers
 
     def __call__(self, windows: Sequence[Tensor]) -> Tensor:
-        count = sum(map(len, windows)) // SAMPLES_A_FRAME
-        if spare := -count % _ROUND_ROWS:
+        lengths = [window.shape[0] // SAMPLES_A_FRAME for window in windows]
+        count = sum(lengths)
+        if not torch.compiler.is_exporting() and (spare := -count % _ROUND_ROWS):
             return self([*windows, torch.zeros(spare * SAMPLES_A_FRAME)])[:count]
-        lengths = [len(window) // SAMPLES_A_FRAME for window in windows]
         spectra = [log_mel(window.to(self._mel.device), self._mel) for window in windows]
         x = gelu(self._first(_in_threes(spectra, stride=1)))
         x = gelu(self._second(_in_threes(x.split([2 * n for n in lengths]), stride=2)))
@@ -121,8 +123,7 @@ def log_mel(samples: Tensor, mel: Tensor) -> Tensor:
     """(2 x frames, mels), on Whisper's scale. Row 2t is centred on the samples of frame t."""
     before = _FFT_SIZE // 2 - _MEL_HOP
     stretches = pad(samples, (before, _FFT_SIZE // 2)).unfold(0, _FFT_SIZE, _MEL_HOP)
-    spectrum = torch.fft.rfft(stretches * torch.hann_window(_FFT_SIZE, device=samples.device))
-    power = (spectrum.real.square() + spectrum.imag.square()) @ mel
+    power = power_spectrum(stretches * _HANN.to(samples.device), _FFT_SIZE) @ mel
     return (power.clamp_min_(QUIETEST_POWER).log10_() + 4) / 4
 
 
