@@ -75,5 +75,5 @@ def _require_same_answers(data: bytes, classifier: Classifier) -> None:
     if found.shape != expected.shape or not abs(found - expected).max() <= _MOST_DIFFERENCE:
         raise DsnError(
             "the exported model does not answer as the original does, so it was not written. In "
-            'the clone of dsn-speech, run pip install --constraint constraints.txt ".[export]".'
+            'the clone of dsn-speech, run pip install -c constraints.txt ".[export]".'
         )
