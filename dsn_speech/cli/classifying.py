@@ -64,7 +64,8 @@ def classify(
         typer.Option(
             min=0,
             max=1,
-            help="No label under this probability. Default: 0 for clips, 0.5 with --find.",
+            help="No label under this probability. Default: 0 for clips, and with --find each "
+            "keyword's own.",
         ),
     ] = None,
     find: Annotated[

@@ -9,13 +9,13 @@ from dsn_speech.core.terminal import printable
 from dsn_speech.workflows.progress_bar import Messages, ProgressBar
 
 # The library names an argument as Python would, in backticks: `tier`, or `overwrite=True`.
-_ARGUMENT = re.compile(r"`(?P<name>[a-z]+)(?:=(?P<value>[^`]+))?`")
-_FUNCTION = re.compile(r"`(check|evaluate|run|train|align)\(\)`")
-_SAME_NAMES = """background channel data device dictionary empty encoder encoding fill find format
-    ipa map model out overwrite pattern plot posteriors models seeds splice split sweep text
-    threshold tier top transcripts"""
+_ARGUMENT = re.compile(r"`(?P<name>[a-z_]+)(?:=(?P<value>[^`]+))?`")
+_FUNCTION = re.compile(r"`(check|classify|evaluate|run|train|align)\(\)`")
+_SAME_NAMES = """background channel classes data device dictionary empty encoder encoding fill
+    find format ipa map model out overwrite pattern plot posteriors models seeds splice
+    split sweep text threshold tier top transcripts rate microphone"""
 _OPTIONS = {name: f"--{name}" for name in _SAME_NAMES.split()}
-_OPTIONS |= {"overrides": "--set", "base": "--from"}
+_OPTIONS |= {"overrides": "--set", "base": "--from", "false_alarms": "--false-alarms"}
 
 
 def in_options(text: str) -> str:

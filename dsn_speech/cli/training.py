@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,13 @@ from dsn_speech.cli import options as o
 from dsn_speech.cli.printing import bar, show, warn
 from dsn_speech.core.errors import DsnError, suggest
 from dsn_speech.core.terminal import aligned_columns
+
+
+class ClassKind(StrEnum):
+    auto = "auto"
+    words = "words"
+    other = "other"
+
 
 RecipeName = Annotated[
     str,
@@ -54,6 +62,21 @@ def train(
             help="Stack on this model's frozen blocks: a file, english or none.",
         ),
     ] = None,
+    classes: Annotated[
+        ClassKind,
+        typer.Option(
+            help="For clips: words are told from all other sound. other: speakers, emotions or "
+            "sounds. auto listens to the clips to choose."
+        ),
+    ] = ClassKind.auto,
+    false_alarms: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N",
+            help="For keywords: how many a search may raise in an hour. Default: at most 0.6 for "
+            "each keyword.",
+        ),
+    ] = None,
     background: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="For clips: audio that holds none of the classes."),
@@ -72,7 +95,9 @@ def train(
             dictionary=dictionary,
             encoder=encoder,
             base=base,
+            classes=classes.value,
             background=background,
+            false_alarms=false_alarms,
             overrides=o.parse_overrides(overrides),
             device=device.value,
             overwrite=overwrite,

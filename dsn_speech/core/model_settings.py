@@ -118,7 +118,7 @@ class ClosedFormSettings(Settings):
 @dataclass(frozen=True)
 class ModelSettings(Settings):
     preset: str = "tuned"
-    fit: Literal["minibatch", "full-batch"] = "minibatch"
+    fit: Literal["minibatch", "full-batch", "detectors"] = "minibatch"
     learning_rate: Rate = 0.01
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
     block: BlockSettings = field(default_factory=BlockSettings)
@@ -130,6 +130,8 @@ class ModelSettings(Settings):
 
     def __post_init__(self) -> None:
         block = self.block
+        if self.fits_detectors:
+            return
         if self.fit == "full-batch" and block.readout != "ridge":
             raise DsnError("fit = 'full-batch' needs the closed form. Set readout = 'ridge'.")
         if self.initial.start == "rbm" and block.hidden not in ("sigmoid", "tensor"):
@@ -154,7 +156,16 @@ class ModelSettings(Settings):
     @property
     def in_one_pass(self) -> bool:
         """Whether the blocks train together, and not in turn."""
-        return self.stacking.passes == "summary"
+        return self.stacking.passes == "summary" and not self.fits_detectors
+
+    @property
+    def fits_detectors(self) -> bool:
+        """Whether the one block is only a readout, which finds keywords."""
+        return self.fit == "detectors"
+
+    @property
+    def most_blocks(self) -> int:
+        return 1 if self.fits_detectors else self.stacking.blocks
 
     @property
     def feature_offsets(self) -> tuple[int, ...]:
@@ -174,11 +185,13 @@ class ModelSettings(Settings):
             rows += max(map(abs, summaries.readout_context))
             return own + summaries.stride * (rows + 1) - 1
         each_block = max(map(abs, stacking.lower_context)) + stacking.lower_stride - 1
-        return own + (stacking.blocks - 1) * each_block
+        return own + (self.most_blocks - 1) * each_block
 
     @property
     def descent(self) -> str:
         """How the hidden weights are trained, as results name it."""
+        if self.fits_detectors:
+            return "none, closed-form detectors"
         if self.fit == "minibatch":
             return f"minibatch {_METHOD_NAMES[self.minibatch.update]}"
         if not self.closed_form.iterations:
@@ -188,6 +201,8 @@ class ModelSettings(Settings):
     @property
     def unused_keys(self) -> set[str]:
         """Those that this way of training never reads."""
+        if self.fits_detectors:
+            return self.as_table().keys() - {"preset", "fit", "context", "ridge", "precision"}
         if self.in_one_pass:
             unused = {"lower", "lower_context", "lower_stride", "upper_rate"}
         else:

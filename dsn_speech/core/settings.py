@@ -26,7 +26,9 @@ class CorpusSettings(Settings):
     dictionary: str = ""
     channel: Annotated[int, Between(0, 1024)] = 0
     encoding: str = ""
+    classes: Literal["auto", "words", "other"] = "auto"
     background: str = ""
+    false_alarms: Annotated[float, Between(0, 1000)] = 0.0
     words: tuple[str, ...] = ()
     test_speakers: tuple[str, ...] = ()
     test_pattern: str = ""
@@ -95,6 +97,7 @@ class AugmentSettings(Settings):
     noise: Share = 0.0
     noise_snr: tuple[Decibels, Decibels] = (10.0, 40.0)
     echo: Share = 0.0
+    talk: Share = 0.0
     narrow_band: Share = 0.0
     gain: Share = 0.0
     excerpt: Share = 0.0

@@ -1,8 +1,9 @@
 """Decoding audio and computing features on every core, a bounded way ahead of their use."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -12,6 +13,17 @@ Result = TypeVar("Result")
 
 _SECONDS_AHEAD = 1200.0
 _ITEMS_AHEAD = 256
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many small operations, between which idle threads would spin."""
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(cores)
 
 
 def ahead(

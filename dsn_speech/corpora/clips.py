@@ -41,7 +41,8 @@ class ClipCorpus(Corpus):
     def with_splits(self, settings: CorpusSettings, guard: float) -> Corpus:
         corpus = _with_only_words(self, settings.words) if settings.words else self
         corpus = _without_tiny_classes(corpus)
-        require_two_labels(corpus)
+        if settings.classes != "words" or not corpus.utterances:  # One keyword is enough.
+            require_two_labels(corpus)
         fill = _filled_for_refit if settings.refit and settings.train_share == 1 else _filled
         corpus = with_all_splits(with_chosen_test_set(corpus, settings), settings.train_share, fill)
         has_more = len(corpus.for_refit) > len(corpus.split("train"))

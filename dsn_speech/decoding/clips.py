@@ -5,19 +5,34 @@ Two classes are background: quiet, and speech that is none of the words.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from dsn_speech.core.constraints import Between
 from dsn_speech.decoding.logistic import fit_logistic, logit, sigmoid
 
-_Count = Annotated[int, Between(0, 1 << 23)]
+Count = Annotated[int, Between(0, 1 << 23)]
 _Weight = Annotated[float, Between(-1e6, 1e6)]
 
 # A frame model is never right to be surer than this, and one frame must not veto a word.
 _FLOOR = 1e-4
-_FAINTEST_EVENT = 0.1
+FAINTEST_EVENT = 0.1
+_THRESHOLD = 0.5
+
+
+class Found(NamedTuple):
+    """Label number `word`, on frames [start, stop)."""
+
+    start: int
+    stop: int
+    word: int
+    probability: float
+
+
+def is_repeat(event: Found, last: Found) -> bool:
+    """Whether it is the `last` event again: that word anywhere in it, or any word mostly in it."""
+    return (event.start if event.word == last.word else (event.start + event.stop) / 2) < last.stop
 
 
 @dataclass(frozen=True)
@@ -30,15 +45,23 @@ class ClipDecoder:
     `presence_frames`.
     """
 
-    quiet: _Count
-    other: _Count
-    rejects: tuple[_Count, ...]
-    word_frames: _Count
-    clip_frames: _Count
+    quiet: Count
+    other: Count
+    rejects: tuple[Count, ...]
+    word_frames: Count
+    clip_frames: Count
     sharpness: Annotated[float, Between(1e-9, 1e9)] = 1.0
     other_bias: _Weight = 0.0
     presence: tuple[_Weight, _Weight] = (0.0, 2.0)
     presence_frames: Annotated[int, Between(1, 1000)] = 15
+
+    @property
+    def wait(self) -> int:
+        """An event is certain once there are so many frames after it."""
+        return self.word_frames // 2 + 1
+
+    def threshold(self, label: int) -> float:
+        return _THRESHOLD
 
     def evidence(self, posteriors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's score, and [1, the log-odds of speech where it is likeliest]."""
@@ -84,8 +107,8 @@ class ClipDecoder:
             presence=(float(weights[0]), float(weights[1])),
         )
 
-    def find(self, posteriors: np.ndarray) -> list[tuple[int, int, int, float]]:
-        """(start frame, stop frame, word, probability) for each likely keyword, once each."""
+    def find(self, posteriors: np.ndarray, threshold: float | None = None) -> list[Found]:
+        """Each keyword that is at least so probable, once."""
         words = np.delete(np.arange(posteriors.shape[1]), [self.quiet, self.other])
         count = len(posteriors)
         half = max(self.word_frames // 2, 1)
@@ -99,7 +122,7 @@ class ClipDecoder:
             strength = np.maximum(mean, strength)
         events = []
         taken = np.zeros(count, bool)
-        likely = np.flatnonzero(strength > _FAINTEST_EVENT)
+        likely = np.flatnonzero(strength > FAINTEST_EVENT)
         for centre in likely[np.argsort(-strength[likely], kind="stable")]:
             if taken[centre]:
                 continue
@@ -116,8 +139,9 @@ class ClipDecoder:
                 probability = self.probabilities(posteriors[first:last])[word[centre]]
                 free = start + np.flatnonzero(~taken[start:stop])
                 events.append(
-                    (int(free[0]), int(free[-1]) + 1, int(word[centre]), float(probability))
+                    Found(int(free[0]), int(free[-1]) + 1, int(word[centre]), float(probability))
                 )
                 taken[max(start - half // 2, 0) : stop + half // 2] = True
             taken[centre] = True
-        return sorted(events)
+        lowest = _THRESHOLD if threshold is None else threshold
+        return sorted(event for event in events if event.probability >= lowest)

@@ -23,3 +23,22 @@ def fit_logistic(features: np.ndarray, right: np.ndarray, prior: np.ndarray) -> 
         return value, features.T @ (sigmoid(scores) - right) + away
 
     return minimize(loss, prior, jac=True, method="BFGS").x
+
+
+def fit_softmax(
+    features: np.ndarray, labels: np.ndarray, prior: np.ndarray, spread: np.ndarray
+) -> np.ndarray:
+    """(features, classes) weights, under a Gaussian prior about `prior` with that `spread`."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    targets = np.eye(prior.shape[1])[labels]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        away = flat.reshape(prior.shape)
+        logs = log_softmax(features @ (prior + spread * away), axis=1)
+        gradient = spread * (features.T @ (np.exp(logs) - targets)) + away
+        return flat @ flat / 2 - (logs * targets).sum(), gradient.ravel()
+
+    best = minimize(loss, np.zeros(prior.size), jac=True, method="L-BFGS-B").x
+    return prior + spread * best.reshape(prior.shape)

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 import soxr
 
+from dsn_speech.core.records import Source
 from dsn_speech.core.settings import AugmentSettings
+from dsn_speech.corpora.reading import DEMO
+from dsn_speech.formats.audio import read_samples
 
 _NOISE_SAMPLES = 1 << 19
 _NOISE_SLOPES = (0.0, 0.5, 1.0, 1.5, 2.0)
 _QUIETEST_GAIN_DB = -30.0
 _LONGEST_ECHO_SECONDS = 0.5
 _VOICE_SHIFT = 0.7
+_TALK_DB = (-10.0, 3.0)
+_TALK_RECORDINGS = 8
 
 
 def draw_timing(settings: AugmentSettings, rng: np.random.Generator) -> tuple[float, float]:
@@ -27,7 +32,11 @@ def perturb(
     speed, lead = draw_timing(settings, rng)
     samples = soxr.resample(samples - samples.mean(), rate * speed, rate)
     loudness = loudness_of(samples, rate)
-    samples = np.pad(samples, (round(lead * rate), round((settings.padding - lead) * rate) + 1))
+    before, after = round(lead * rate), round((settings.padding - lead) * rate) + 1
+    samples = np.pad(samples, (before, after))
+    for side in (samples[:before], samples[-after:]) if settings.talk else ():
+        if rng.random() < settings.talk:
+            side += loudness * 10 ** (rng.uniform(*_TALK_DB) / 20) * _talk(len(side), rate, rng)
     if rng.random() < settings.echo:
         samples = _add_echo(samples, rate, rng)
     if rng.random() < settings.noise:
@@ -85,6 +94,22 @@ def _add_echo(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.nd
     response *= 10 ** (-rng.uniform(3, 15) / 20) / np.linalg.norm(response)
     response[0] = 1
     return oaconvolve(samples, response.astype(np.float32))[: len(samples)]
+
+
+def _talk(length: int, rate: int, rng: np.random.Generator) -> np.ndarray:
+    """A stretch of the embedded speech, of about unit loudness."""
+    speech = _embedded_speech(rate)
+    start = int(rng.integers(len(speech) - length))
+    return speech[start : start + length]
+
+
+@cache
+def _embedded_speech(rate: int) -> np.ndarray:
+    """Also faster, and so in higher voices, since it has one speaker."""
+    paths = sorted(DEMO.rglob("*.opus"))[:_TALK_RECORDINGS]
+    speeds = np.linspace(0.9, 1.4, len(paths))
+    parts = [read_samples(Source(p), rate / speed) for p, speed in zip(paths, speeds, strict=True)]
+    return np.concatenate([part / np.float32(loudness_of(part, rate)) for part in parts])
 
 
 def room_noise(length: int, rng: np.random.Generator) -> np.ndarray:

@@ -108,14 +108,16 @@ def compute_features(
     front_end: FrontEnd,
     augment: AugmentSettings = NO_COPIES,
     progress: Progress = QUIET,
+    to_copy: Callable[[Utterance], Utterance] = lambda utterance: utterance,
 ) -> FeatureSet:
-    """Only what the cache lacks is computed."""
+    """Only what the cache lacks is computed. Copies are of the part that `to_copy` gives."""
     digests = {path: file_digest(path) for path in dict.fromkeys(u.source.path for u in utterances)}
     pieces: list[_Piece] = []
     for source, own in groupby(utterances, key=lambda u: u.source):
         pieces += _originals(list(own), digests[source.path], front_end)
     for copy in range(1, augment.copies + 1):
-        pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in utterances]
+        parts = map(to_copy, utterances)
+        pieces += [_copy(u, copy, digests[u.source.path], front_end, augment) for u in parts]
     for u, scene in scenes_for(utterances, augment):
         pieces.append(_in_scene(u, scene, digests[u.source.path], front_end))
     progress.begin("features", len(pieces))

@@ -115,6 +115,11 @@ class FrontEnd(ABC):
     def fingerprint(self) -> str | None:
         """Equal only for front ends that give the same features. With None, none are cached."""
 
+    @property
+    def pretrained_digest(self) -> str:
+        """Of the weights that it learnt elsewhere, if it has any."""
+        return ""
+
     def to(self, device: torch.device) -> Self:
         return self
 

@@ -94,6 +94,20 @@ class Stack:
         return reach
 
     @property
+    def lookahead(self) -> int:
+        """How many later frames can affect a frame's scores. A word's detector sees few."""
+        ahead = {FEATURES: 0}
+        for number, block in enumerate(self.blocks):
+            own = max(ahead[view.source] + max(*view.offsets, 0) for view in block.views)
+            if block.summariser:
+                own = max(own, ahead[number - 1]) if block.summariser.reads_below else own
+                own += block.stride * block.summariser.reach
+            ahead[number] = own
+        if block.summariser:
+            own += block.stride * max(*block.summariser.readout_offsets, 0)
+        return own
+
+    @property
     def period(self) -> int:
         return math.lcm(*(block.stride for block in self.blocks))
 

@@ -1,14 +1,14 @@
 """A corpus made ready to train on, with its features: what phones and clips share in training."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
-from dsn_speech.core.records import SPLITS, Utterance
+from dsn_speech.core.records import HELD_OUT, Utterance
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import Recipe
 from dsn_speech.corpora.corpus import Corpus
@@ -40,28 +40,27 @@ class Dataset:
         corpus: Corpus,
         front_end: FrontEnd,
         extra: Sequence[Utterance] = (),
+        to_copy: Callable[[Utterance], Utterance] = lambda utterance: utterance,
     ) -> "Dataset":
         """Test audio is read now too, so that a bad file stops the run before training does.
 
         Args:
             extra: Utterances from outside the corpus, which follow its own in their splits.
+            to_copy: The part of an utterance of which perturbed copies are made.
         """
         runtime = request.runtime
         on_device = front_end.to(runtime.device)
-        by_split = {
-            name: corpus.split(name) + [u for u in extra if u.split == name] for name in SPLITS
-        }
-        shard = by_split.pop("train")[runtime.rank :: runtime.ranks]
+        shard = share_of_train(corpus, extra, runtime)
         if not shard:
             raise DsnError(
                 "has fewer training utterances than there are processes. Use fewer.", corpus.root
             )
-        sets = {
-            "train": compute_features(shard, on_device, request.recipe.augment, request.progress)
-        }
+        augment = request.recipe.augment
+        sets = {"train": compute_features(shard, on_device, augment, request.progress, to_copy)}
         if runtime.rank == 0:
-            for name, utterances in by_split.items():
+            for name in HELD_OUT:
                 if corpus.split(name):
+                    utterances = _with_extra(corpus, extra, name)
                     sets[name] = compute_features(utterances, on_device, progress=request.progress)
         return cls(corpus, front_end, runtime, sets)
 
@@ -111,6 +110,15 @@ class Dataset:
         """What a score on `split` says of its set."""
         name = self.corpus.set_names.get(split, split)
         return {"set": name, "speaker_rule": self.corpus.speaker_rule(split)}
+
+
+def share_of_train(corpus: Corpus, extra: Sequence[Utterance], runtime: Runtime) -> list[Utterance]:
+    """This rank's."""
+    return _with_extra(corpus, extra, "train")[runtime.rank :: runtime.ranks]
+
+
+def _with_extra(corpus: Corpus, extra: Sequence[Utterance], split: str) -> list[Utterance]:
+    return corpus.split(split) + [u for u in extra if u.split == split]
 
 
 def front_end_for(recipe: Recipe, base: Model[Any] | None, progress: Progress) -> FrontEnd:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dsn_speech.core.records import Prediction, Segment, Utterance
 from dsn_speech.tasks.intervals import FEWEST_GROUPS, error_interval, error_rate
-from dsn_speech.tasks.summary import Summary
+from dsn_speech.tasks.summary import Search, Summary
 
 BOUNDARY_TOLERANCES_MS = (10, 20, 50)
 # Stands for the missing side of an insertion or deletion, and for a rejected clip.
@@ -44,6 +44,7 @@ class Scores:
         confidences: Each answer's stated probability, and whether it was right.
         boundary_offsets: Aligned less reference times, in seconds.
         unseen: How often each label occurs that the model lacks.
+        misjudged: The name, class and answer of each clip that got a wrong one.
     """
 
     headline: str
@@ -54,6 +55,8 @@ class Scores:
     boundary_offsets: list[float] = field(default_factory=list)
     unseen: Counter[str] = field(default_factory=Counter)
     example: tuple[Utterance, Prediction] | None = None
+    search: Search | None = None
+    misjudged: list[tuple[str, str, str]] = field(default_factory=list)
 
     @property
     def metrics(self) -> list[str]:
@@ -63,6 +66,8 @@ class Scores:
         counts = {"clip_error": Count(int(answer != truth), 1)}
         self.utterances.append(Scored(name, speaker, counts, (answer,)))
         self.confusions[truth, answer] += 1
+        if answer != truth:
+            self.misjudged.append((name, truth, answer))
 
     def pooled(self, metric: str, group_of: Callable[[Scored], str]) -> dict[str, Count]:
         groups: dict[str, Count] = {}
@@ -92,6 +97,7 @@ class Scores:
             unseen_labels=dict(self.unseen),
             calibration=calibration(self.confidences) if self.confidences else None,
             boundaries=boundary_accuracy(self.boundary_offsets) if self.boundary_offsets else None,
+            search=self.search,
         )
 
 

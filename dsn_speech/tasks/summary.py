@@ -52,6 +52,29 @@ class Metrics:
         return "; ".join(filter(None, parts))
 
 
+@dataclass(frozen=True)
+class Search:
+    """What a search for keywords finds, at the model's own thresholds.
+
+    Attributes:
+        recall: The percentage of the keywords' clips.
+        false_alarms: An hour, as measured in so many `minutes` of other sound.
+        curve: [false alarms, recall] at other thresholds.
+    """
+
+    recall: float
+    false_alarms: float
+    minutes: float
+    curve: list[list[float]]
+
+    def __str__(self) -> str:
+        alarms = f"{self.false_alarms:.1f}" if self.false_alarms >= 0.1 else "under 0.1"
+        return (
+            f"a search finds {self.recall:.1f}% of the keywords, with {alarms} false alarms an "
+            f"hour by a count in {self.minutes:.0f} minutes of other sound"
+        )
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Summary(Metrics):
     """The metrics, and what a reader needs to trust them.
@@ -70,6 +93,7 @@ class Summary(Metrics):
     unseen_labels: dict[str, int]
     calibration: dict[str, Any] | None = None
     boundaries: dict[str, float] | None = None
+    search: Search | None = None
 
     def __repr__(self) -> str:
         errors = ", ".join(f"{name} {error:.2f}%" for name, error in self.metrics.items())

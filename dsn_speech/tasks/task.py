@@ -1,14 +1,16 @@
 """What every task has, in training and in use. Nothing outside this folder asks which it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol
 
+import numpy as np
+
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.progress import Progress
-from dsn_speech.core.records import Prediction, Word
+from dsn_speech.core.records import Prediction, Segment, Word
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.core.settings import CorpusSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
@@ -71,11 +73,15 @@ class PredictOptions:
 
 @dataclass(frozen=True)
 class Refit:
-    """The `data` of a second fit, the `audio` that it is from, and a `note` that says so."""
+    """The `data` of a second fit, the `audio` that it is from, and a `note` that says so.
+
+    `finish` redoes what the first fit's model had worked out from its own network.
+    """
 
     data: TrainingData
     audio: TrainingAudio
     note: str
+    finish: Callable[[Model[Any]], Model[Any]] = lambda model: model
 
 
 class Training(Protocol[Decoder]):
@@ -111,13 +117,25 @@ class Training(Protocol[Decoder]):
         return None
 
 
+class LiveSearch(Protocol):
+    """Finds events in mono samples at the front end's rate, as they arrive."""
+
+    def add(self, samples: np.ndarray) -> list[Segment]: ...
+
+    def finish(self) -> list[Segment]:
+        """Those that were waiting for later sound."""
+
+
 class Task(ABC, Generic[Decoder]):
-    def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
+    def suggest_recipe(
+        self, corpus: Corpus, asked: Recipe, base: str | None, changed: Collection[str]
+    ) -> dict[str, Any]:
         """A recipe's tables, with sizes that suit `corpus`.
 
         Args:
             asked: Has the user's own corpus settings, and the front end so far chosen.
             base: A model to stack on, "" for none, or None to leave the choice to the task.
+            changed: The keys that the user has set, such as "model.width".
         """
         raise DsnError("needs a recipe. Use `run()`.", corpus.root)
 
@@ -146,6 +164,13 @@ class Task(ABC, Generic[Decoder]):
     def thresholds(self, model: Model[Decoder]) -> dict[str, float]:
         """For each label that can be searched for, the probability at which it is found."""
         return {}
+
+    def live_search(
+        self, model: Model[Decoder], runtime: Runtime, threshold: float | None
+    ) -> LiveSearch:
+        raise DsnError(
+            "listening needs a model of clips, and this is not one. Give another `model`."
+        )
 
     def aligner(self, model: Model[Decoder], words: Iterable[Word], runtime: Runtime) -> Aligner:
         """One that is ready for these `words`."""

@@ -41,7 +41,7 @@ def frame_errors(
         (block,) = blocks
         sample = next(train.batches(min(_TRAIN_FRAMES, job.own_frames), generator))
         on_train = [_of_frames(block, train, sample, runtime)]
-        if dev:
+        if dev and dev.labelled():
             on_dev = [_of_frames(block, dev, torch.cat([*dev.chunks(len(dev))]), runtime)]
     return list(zip(on_train, runtime.from_first(on_dev), strict=True))
 

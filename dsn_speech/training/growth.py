@@ -1,7 +1,7 @@
 """Growing a stack: in one pass, or with each block frozen and scored before the next starts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import torch
@@ -15,6 +15,7 @@ from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.probes import blocks_averaged
 from dsn_speech.training.blocks import fit_next, fit_together
+from dsn_speech.training.detectors import OtherSound, at_word_ends, fit_detectors
 from dsn_speech.training.frame_errors import frame_errors
 from dsn_speech.training.frames import Frames, Table
 from dsn_speech.training.inputs import store_base_estimates, store_estimates
@@ -43,12 +44,16 @@ class BlockReport:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Frames with their targets. `dev` is needed only to stop early, and on the first rank."""
+    """Frames with their targets. `dev` is needed only to stop early, and on the first rank.
+
+    Keyword detectors need `other_sound`, and stand on its blocks.
+    """
 
     train: Frames
     dev: Frames | None
     n_labels: int
     states: int = 1
+    other_sound: OtherSound | None = None
 
 
 @dataclass
@@ -123,12 +128,20 @@ def grow(
         growth.snapshot = snapshot
         save(growth)
 
-    while settings.stacking.blocks > len(growth.blocks) == growth.depth(settings):
+    while settings.most_blocks > len(growth.blocks) == growth.depth(settings):
         snapshots = Snapshots(runtime, growth.snapshot, keep)
         level = len(growth.blocks)
         views = (features, *_lower_views(growth, settings, sets, runtime))
         job = Job(train, views, n_outputs, settings, level, seed, runtime, progress, snapshots)
-        if settings.in_one_pass:
+        if settings.fits_detectors:
+            if not (sound := data.other_sound):
+                raise DsnError("fit = 'detectors' is for a recipe of keywords. Choose another.")
+            job = replace(job, views=(sound.view(settings.block.context),)).wide()
+            blocks = [fit_detectors(job, sound).to(CPU)]
+            # A detector answers only where a keyword ends, so its errors are counted only there.
+            job = replace(job, frames=at_word_ends(train, sound))
+            dev = dev and at_word_ends(dev, sound)
+        elif settings.in_one_pass:
             blocks = fit_together(job, data.states)
         else:
             blocks = fit_next(job, growth.blocks[-1] if level else None, data.states)

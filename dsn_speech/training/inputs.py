@@ -3,7 +3,7 @@
 `Stack.forward` splices whole utterances. Training needs shuffled frames, so it gathers them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -67,13 +67,21 @@ class InputReader:
         return self._frames.targets[index].to(self._x.device, torch.long)
 
 
+def passed_up(
+    blocks: tuple[Block, ...], recordings: Sequence[Tensor], runtime: Runtime
+) -> Iterator[Tensor]:
+    """For each recording's features, the top block's estimates: a row for each of its strides."""
+    for own in frame_scores(TopEstimates(blocks), recordings, runtime):
+        yield torch.from_numpy(own[:: blocks[-1].stride])
+
+
 def store_base_estimates(base: tuple[Block, ...], frames: Frames, runtime: Runtime) -> None:
     """Leave in `frames` what the top block of another model passes up."""
     top = base[-1]
     table = frames.new_table(top.n_estimates, top.stride)
-    estimates = frame_scores(TopEstimates(base), frames.utterances(), runtime)
+    estimates = passed_up(base, frames.utterances(), runtime)
     for rows, own in zip(table.rows.split(table.bounds.diff().tolist()), estimates, strict=True):
-        rows.copy_(torch.from_numpy(own[:: top.stride]))
+        rows.copy_(own)
     frames.estimates = {len(base) - 1: table}
 
 

@@ -31,13 +31,22 @@ class NormalEquations:
 
     def add(self, hidden: Tensor, targets: Tensor) -> None:
         """Add a chunk: H as (frames, units), and (frames,) class numbers in place of T."""
+        self.add_without_targets(hidden)
+        self._add_by_target(hidden, targets)
+
+    def add_sums(self, gram: Tensor, by_target: Tensor, weight: float) -> None:
+        """Add H'H and T'[H 1] of frames that each count `weight` times."""
+        self._gram.add_(gram, alpha=weight)
+        self._by_target.add_(by_target, alpha=weight)
+
+    def add_without_targets(self, hidden: Tensor) -> None:
+        """Add to H'H alone, which makes U answer 0 along these rows."""
         # H'H is symmetric, so only the panels on and below its diagonal are formed.
         panel = _PANEL if hidden.device.type == "cpu" else 8 * _PANEL
         units = hidden.T.contiguous() if by_onednn(hidden) else hidden.T
         for start in range(0, len(units), panel):
             span = slice(start, start + panel)
             self._gram[start:, span] += product(units[start:], units[span].T)
-        self._add_by_target(hidden, targets)
 
     def _add_by_target(self, hidden: Tensor, targets: Tensor) -> None:
         sums = hidden.new_zeros(len(self._by_target), hidden.shape[1])

@@ -68,12 +68,15 @@ class Experiment:
 
     @property
     def frozen(self) -> tuple[Block, ...]:
+        sound = self.training.data.other_sound
+        if sound and self.recipe.model.fits_detectors:
+            return sound.blocks
         return self.base.network.blocks if self.base else ()
 
     @property
     def precision(self) -> str:
         """The closed form never runs in bfloat16."""
-        if self.recipe.model.fit == "full-batch" and self.runtime.precision == "bfloat16":
+        if self.recipe.model.fit != "minibatch" and self.runtime.precision == "bfloat16":
             return "float32"
         return self.runtime.precision
 

@@ -72,11 +72,17 @@ def corpus_settings(
     pattern: str = "",
     channel: int | None = None,
     encoding: str = "",
+    classes: str = "auto",
     background: Place | None = None,
+    false_alarms: float | None = None,
     transcripts: str = "auto",
     dictionary: Place | None = None,
 ) -> CorpusSettings:
     index = channel_index(channel)
+    if false_alarms is not None and not 0 < false_alarms <= 1000:
+        raise DsnError(
+            f"`false_alarms` is {false_alarms:g}. Give over 0, and at most 1000 an hour."
+        )
     values = {
         "tier": tier or "",
         "map": str(as_path(map, "map")) if map else "",
@@ -84,6 +90,8 @@ def corpus_settings(
         "pattern": pattern or "",
         "channel": 0 if index is None else index + 1,
         "encoding": encoding or "",
+        "classes": classes,
+        "false_alarms": false_alarms or 0.0,
         "background": str(as_path(background, "background")) if background else "",
         "transcripts": transcripts,
         "dictionary": str(as_path(dictionary, "dictionary")) if dictionary else "",

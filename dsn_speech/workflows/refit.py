@@ -25,10 +25,10 @@ def fit_again(experiment: Experiment, refit: Refit, first: Growth) -> Stack:
 
 
 def with_network(outcome: Outcome, refit: Refit, network: Stack) -> Outcome:
-    """The scores and the calibration stay those of the first fit."""
+    """The scores, and any calibration on dev, stay those of the first fit."""
     model, test, record = outcome
     return Outcome(
-        replace(model, network=network, trained_on=model.trained_on + refit.audio),
+        refit.finish(replace(model, network=network, trained_on=model.trained_on + refit.audio)),
         test,
         replace(record, notes=[*record.notes, refit.note]),
     )

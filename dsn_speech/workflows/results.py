@@ -79,6 +79,8 @@ class Evaluation(Displayed, Summary):
         lines = [f"{self.rules}; {self.utterances} utterances", *self._about_the_model()]
         if self.accuracy is not None:
             lines.append(f"accuracy: {self.accuracy:.2f}%")
+        if self.search:
+            lines.append(str(self.search))
         if self.boundaries:
             shares = ", ".join(
                 f"{limit} ms: {self.boundaries[f'within_{limit}_ms']:.1f}%"
@@ -124,6 +126,7 @@ class RunRecord(Evaluation):
     def as_dict(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(RunRecord)}
         values["blocks"] = [_without_none(asdict(block)) for block in self.blocks]
+        values["search"] = self.search and asdict(self.search)
         values["dev"] = _without_none(asdict(self.dev))
         return _without_none(values)
 

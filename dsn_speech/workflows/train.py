@@ -33,7 +33,9 @@ def train(
     encoding: str = "",
     encoder: Place = "auto",
     base: Place | None = None,
+    classes: str = "auto",
     background: Place | None = None,
+    false_alarms: float | None = None,
     overrides: Overrides | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -50,7 +52,10 @@ def train(
             a features key in `overrides` fixes the front end.
         base: A model whose frozen blocks to stack on: a file, a run folder or "english". "none"
             starts from scratch. On MFCCs, the default is the English model where that helps.
+        classes: For clips: "words", which are told from all other sound, or "other" for speakers,
+            emotions or sounds. "auto" listens to the clips to choose.
         background: For clips, a folder of audio that holds none of the classes.
+        false_alarms: For keywords, how many a search may raise in an hour.
         overrides: Other values for recipe keys, such as {"model.width": 256}.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         overwrite: Replace the results that are in `out`.
@@ -65,7 +70,9 @@ def train(
         dictionary=dictionary,
         channel=channel,
         encoding=encoding,
+        classes=classes,
         background=background,
+        false_alarms=false_alarms,
     )
     place = as_path(data, "data")
     with reporter(progress) as report:
@@ -107,7 +114,7 @@ def choose_recipe(
         "description": f"Chosen by `train` for {labelled_minutes(corpus):.1f} labelled minutes.",
         "task": corpus.task,
         "corpus": asdict(asked.corpus),
-        **TASKS[corpus.task].suggest_recipe(corpus, asked, base),
+        **TASKS[corpus.task].suggest_recipe(corpus, asked, base, [".".join(k) for k in changes]),
     }
     return build_recipe(values, overrides), corpus.noted(*notes)
 

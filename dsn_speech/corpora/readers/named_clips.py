@@ -34,7 +34,8 @@ def read_named_clips(files: CorpusFiles) -> Corpus | None:
         return None
     pattern = files.settings.pattern
     by_name = "{label}" in pattern
-    in_folders = len({path.parent for path in files.recordings} - {files.place}) > 1
+    folders = len({path.parent for path in files.recordings} - {files.place})
+    in_folders = folders >= (1 if files.settings.classes == "words" else 2)
     if not by_name and not in_folders:
         if not pattern:
             return None

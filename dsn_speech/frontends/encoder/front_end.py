@@ -141,6 +141,10 @@ class Encoder(FrontEnd):
         return cache_key(_VERSION, settings, self.precision, weights)
 
     @property
+    def pretrained_digest(self) -> str:
+        return self.pretrained.learnt_digest
+
+    @property
     def precision(self) -> str:
         """That of the encoder's products. By default, the fastest that the device has."""
         if self.settings.encoder_precision != "auto":

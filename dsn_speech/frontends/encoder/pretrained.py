@@ -76,10 +76,19 @@ class Pretrained:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for _, tensor in sorted(self.tensors().items()):
-            digest.update(tensor.numpy().data)
-        return digest.hexdigest()
+        return _digest(self.tensors())
+
+    @cached_property
+    def learnt_digest(self) -> str:
+        """Without the weights that follow from the config, whose last bits a library may change."""
+        return _digest({name: own for name, own in self.weights.items() if name.endswith("weight")})
+
+
+def _digest(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for _, tensor in sorted(tensors.items()):
+        digest.update(tensor.numpy().data)
+    return digest.hexdigest()
 
 
 def read_family(folder: Path) -> Family:

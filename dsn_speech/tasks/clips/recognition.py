@@ -4,6 +4,7 @@ import numpy as np
 
 from dsn_speech.core.records import Prediction
 from dsn_speech.decoding.clips import ClipDecoder
+from dsn_speech.decoding.keywords import KeywordDecoder
 from dsn_speech.frontends.front_end import Recording
 from dsn_speech.model.model import Model
 from dsn_speech.tasks.events import Event, timed_prediction
@@ -11,11 +12,14 @@ from dsn_speech.tasks.task import PredictOptions
 
 # Audio this many times longer than the training clips is searched, not given one label.
 _FAR_LONGER = 3
-_FIND_THRESHOLD = 0.5
+# Nothing that has a class is as short as this.
+_SLIVER_SECONDS = 0.05
+
+AnyDecoder = ClipDecoder | KeywordDecoder
 
 
 def recognise_clip(
-    model: Model[ClipDecoder], recording: Recording, posteriors: np.ndarray, options: PredictOptions
+    model: Model[AnyDecoder], recording: Recording, posteriors: np.ndarray, options: PredictOptions
 ) -> Prediction:
     """`posteriors` is (frames, labels)."""
     if options.find:
@@ -25,6 +29,8 @@ def recognise_clip(
         return _keywords(model, recording, posteriors, options.threshold, [note])
     label, ranking = rank_classes(model, posteriors)
     _, probability = ranking[0]
+    if recording.duration < _SLIVER_SECONDS:
+        label = None
     return Prediction(
         recording.name,
         recording.duration,
@@ -36,7 +42,7 @@ def recognise_clip(
 
 
 def rank_classes(
-    model: Model[ClipDecoder], posteriors: np.ndarray
+    model: Model[AnyDecoder], posteriors: np.ndarray
 ) -> tuple[str | None, tuple[tuple[str, float], ...]]:
     """The label, or None if the clip is rejected, and the corpus's own classes, best first."""
     rejects = model.decoder.rejects
@@ -47,16 +53,14 @@ def rank_classes(
 
 
 def _keywords(
-    model: Model[ClipDecoder],
+    model: Model[AnyDecoder],
     recording: Recording,
     posteriors: np.ndarray,
     threshold: float | None,
     notes: list[str],
 ) -> Prediction:
-    lowest = _FIND_THRESHOLD if threshold is None else threshold
     events = [
         Event(start, stop, model.labels[word], probability)
-        for start, stop, word, probability in model.decoder.find(posteriors)
-        if probability >= lowest
+        for start, stop, word, probability in model.decoder.find(posteriors, threshold)
     ]
     return timed_prediction(recording, events, model.front_end.hop, notes)

@@ -1,6 +1,14 @@
 """Finding the speech within a clip, so that the room is not learned as the word."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+from dsn_speech.core.records import QUIET_CLASS, Segment, Utterance
+from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.corpora.clips import class_of
+from dsn_speech.frontends.feature_set import compute_features
+from dsn_speech.frontends.mel import plain_log_mel
 
 # Speech stands this far above the room, and its faintest sounds this far below its peak.
 _ABOVE_ROOM_DB = 5.0
@@ -12,6 +20,17 @@ _PADDING_DB = 50.0
 _LONGEST_GAP_SECONDS = 0.2
 _MARGIN_SECONDS = 0.04
 _SMOOTHING_SECONDS = 0.05
+
+
+def speech_in_clips(clips: Sequence[Utterance], settings: FeatureSettings) -> list[list[Segment]]:
+    """Where each clip's class is said, found on the frames of a front end with these `settings`."""
+    levels = compute_features(clips, plain_log_mel(settings))
+    found = []
+    for clip, log_mel in zip(clips, levels.by_example(), strict=True):
+        label = class_of(clip)
+        spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), levels.hop)
+        found.append([Segment(start, end, label) for start, end in spans])
+    return found
 
 
 def find_speech(log_mel: np.ndarray, hop: float) -> list[tuple[float, float]]:

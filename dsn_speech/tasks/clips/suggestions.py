@@ -1,12 +1,18 @@
 """The recipe that `train` chooses for clips."""
 
 import math
+from collections.abc import Collection
+from dataclasses import asdict, replace
 from statistics import median
 from typing import Any
 
-from dsn_speech.core.settings import FeatureSettings
+from dsn_speech.core.errors import DsnError
+from dsn_speech.core.settings import FeatureSettings, Recipe
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.frontends.encoder.hub import layers_at
+from dsn_speech.frontends.kinds import design_front_end, is_pretrained
+from dsn_speech.tasks.clips.keywords.sampling import LONGEST_KEYWORD_SECONDS
+from dsn_speech.tasks.clips.keywords.shipped import shipped_for
 
 _FEW_MINUTES = 30
 # With more clips than this in a typical class, those that are held out are hardly missed.
@@ -16,10 +22,64 @@ _WORD_CONTEXT = [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
 # A low layer of an encoder knows voices and sounds, and the top one finds words in running speech.
 _HEIGHTS = (1 / 3, 1)
 _PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
+_TABLES_OF_BLOCKS = ("features.", "labels.", "model.", "presets.")
+_KEYS_FOR_DETECTORS = {"features.encoder_precision", "model.precision", "model.ridge"}
+_SECONDS_BEFORE_KEYWORD = 0.16
+# By whether the front end is pretrained. The blocks on MFCCs look further ahead themselves.
+_SECONDS_AFTER_KEYWORD = {True: 0.16, False: 0.08}
+_KEYWORD_COPIES_IN_ALL = 400
+_MOST_KEYWORD_COPIES = 4
+_TOO_MANY_TO_COPY = 10_000
 
 
 def needs_every_clip(corpus: Corpus) -> bool:
     return median(corpus.label_counts().values()) <= _FEW_CLIPS
+
+
+def suit_detectors(asked: Recipe, base: str | None, changed: Collection[str]) -> bool:
+    """Whether there is shipped sound for the front end, and nothing asks for other blocks."""
+    about_blocks = {key for key in changed if key.startswith(_TABLES_OF_BLOCKS)}
+    if base is not None or about_blocks - _KEYS_FOR_DETECTORS:
+        return False
+    shipped = shipped_for(asked.features)
+    try:
+        return shipped.suits(design_front_end(_for_detectors(asked.features)))
+    except DsnError:  # Another encoder may have too few layers.
+        return False
+
+
+def _for_detectors(asked: FeatureSettings) -> FeatureSettings:
+    own = shipped_for(asked).features
+    return replace(own, encoder=asked.encoder, encoder_precision=asked.encoder_precision)
+
+
+def for_keywords(asked: FeatureSettings, clips: int, word_seconds: float) -> dict[str, Any]:
+    """Copies are set in noise and among other speech, as a keyword is when it is searched for."""
+    features = _for_detectors(asked)
+    hop = features.hop_ms / 1000
+    before = min(word_seconds, LONGEST_KEYWORD_SECONDS) + _SECONDS_BEFORE_KEYWORD
+    after = _SECONDS_AFTER_KEYWORD[is_pretrained(asked)]
+    copies = min(_MOST_KEYWORD_COPIES, math.ceil(_KEYWORD_COPIES_IN_ALL / clips))
+    return {
+        "features": asdict(features),
+        "labels": {"states": 1},
+        "augment": {
+            "copies": copies if clips < _TOO_MANY_TO_COPY else 0,
+            "pauses": 0,
+            "repeats": 0,
+            "speed": 0.15,
+            "padding": 1.0,
+            "noise": 0.8,
+            "noise_snr": [0.0, 25.0],
+            "echo": 0.25,
+            "talk": 0.4,
+        },
+        "model": {
+            "fit": "detectors",
+            "context": [-round(before / hop), round(after / hop)],
+            "ridge": 0.3,
+        },
+    }
 
 
 def on_spectra(minutes: float, rate: int) -> dict[str, Any]:

@@ -1,22 +1,31 @@
 """Training for clips: each frame of a clip's speech takes its class, and the rest is background."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dsn_speech.core.records import BACKGROUND_CLASSES, OTHER_SPEECH, QUIET_CLASS, Segment
+from dsn_speech.core.records import (
+    BACKGROUND_CLASSES,
+    OTHER_SPEECH,
+    QUIET_CLASS,
+    Segment,
+    Source,
+    Utterance,
+)
 from dsn_speech.corpora.clips import class_of
 from dsn_speech.corpora.corpus import Corpus
 from dsn_speech.decoding.clips import ClipDecoder
-from dsn_speech.frontends.feature_set import FeatureSet, compute_features
+from dsn_speech.frontends.feature_set import FeatureSet
 from dsn_speech.frontends.front_end import FrontEnd
-from dsn_speech.frontends.mel import plain_log_mel
 from dsn_speech.model.model import Model
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.tasks.clips.background import background_clips
+from dsn_speech.tasks.clips.recognition import AnyDecoder
 from dsn_speech.tasks.clips.scores import score_clips
-from dsn_speech.tasks.clips.speech_finder import find_speech
-from dsn_speech.tasks.dataset import Dataset
+from dsn_speech.tasks.clips.speech_finder import speech_in_clips
+from dsn_speech.tasks.dataset import Dataset, share_of_train
 from dsn_speech.tasks.scoring import Scores
 from dsn_speech.tasks.targets import labelled_frames
 from dsn_speech.tasks.task import Refit, Training, TrainingRequest
@@ -27,21 +36,17 @@ _FOR_EVER = 1e9
 _PRESENCE_SECONDS = 0.15
 
 
-class ClipTraining(Training[ClipDecoder]):
+class ClipTraining(Training[AnyDecoder]):
     def __init__(self, request: TrainingRequest, corpus: Corpus, front_end: FrontEnd):
         self._request = request
-        self._background = background_clips(corpus, request.recipe.corpus.background)
-        self.dataset = dataset = Dataset.load(request, corpus, front_end, self._background)
         self.front_end = front_end
+        self._background = self._background_clips(corpus)
+        self._speech: dict[Source, list[Segment]] = {}
+        self.dataset = dataset = self._load(corpus)
         self._labels = tuple(sorted({*corpus.label_counts("train"), *BACKGROUND_CLASSES}))
         self._states = request.recipe.labels.states
         self.identity = dataset.identity()
         self.notes = corpus.findings.remarks()
-        if OTHER_SPEECH not in corpus.label_counts("test"):
-            self.notes.append(
-                f"Rejection is untested: the test set has no {OTHER_SPEECH} clips, "
-                "so other words may be taken for these."
-            )
         speech = {name: self.speech_in(own) for name, own in dataset.fitted_sets.items()}
         frames = {name: self._frames(dataset.sets[name], own) for name, own in speech.items()}
         self.data = TrainingData(
@@ -49,15 +54,27 @@ class ClipTraining(Training[ClipDecoder]):
         )
         self._uncalibrated = self._decoder(speech["train"])
 
+    def _background_clips(self, corpus: Corpus) -> list[Utterance]:
+        return background_clips(corpus, self._request.recipe.corpus)
+
+    def _to_copy(self, clip: Utterance) -> Utterance:
+        """The part of a clip of which perturbed copies are made."""
+        return clip
+
+    def _load(self, corpus: Corpus) -> Dataset:
+        runtime = self._request.runtime
+        self._find_speech(share_of_train(corpus, self._background, runtime))
+        return Dataset.load(self._request, corpus, self.front_end, self._background, self._to_copy)
+
+    def _find_speech(self, clips: Sequence[Utterance]) -> None:
+        if new := [clip for clip in clips if clip.source not in self._speech]:
+            found = speech_in_clips(new, self.front_end.settings)
+            self._speech |= {clip.source: own for clip, own in zip(new, found, strict=True)}
+
     def speech_in(self, features: FeatureSet) -> list[list[Segment]]:
         """Where each example's class is said. Copies are noisier, and follow their originals."""
-        levels = compute_features(features.utterances, plain_log_mel(self.front_end.settings))
-        found = {}
-        for clip, log_mel in zip(levels.utterances, levels.by_example(), strict=True):
-            label = class_of(clip)
-            spans = [] if label == QUIET_CLASS else find_speech(log_mel.numpy(), levels.hop)
-            found[clip] = [Segment(start, end, label) for start, end in spans]
-        return [example.retimed(found[example.utterance]) for example in features.examples]
+        self._find_speech(features.utterances)
+        return [own.retimed(self._speech[own.utterance.source]) for own in features.examples]
 
     def _frames(self, features: FeatureSet, speech: list[list[Segment]]) -> Frames:
         over_quiet = ([Segment(0, _FOR_EVER, QUIET_CLASS), *segments] for segments in speech)
@@ -85,20 +102,23 @@ class ClipTraining(Training[ClipDecoder]):
             presence_frames=max(1, round(_PRESENCE_SECONDS / hop)),
         )
 
-    def finish(self, network: Stack, preset: str) -> Model[ClipDecoder]:
+    def finish(self, network: Stack, preset: str) -> Model[Any]:
         dataset = self.dataset
         model = dataset.model(preset, self._labels, self._states, network, self._uncalibrated)
-        dev = dataset.sets["dev"]
+        return replace(model, decoder=model.decoder.fitted(*self._on_dev(model)))
+
+    def _on_dev(self, model: Model[Any]) -> tuple[list[np.ndarray], np.ndarray]:
+        """The posteriors of each dev clip whose class the model has, and those classes' numbers."""
+        dev = self.dataset.sets["dev"]
         features = []
         numbers = []
         for clip, own in zip(dev.utterances, dev.by_example(), strict=True):
             if class_of(clip) in self._labels:
                 features.append(own)
                 numbers.append(self._labels.index(class_of(clip)))
-        posteriors = list(model.posteriors(features, dataset.runtime))
-        return replace(model, decoder=model.decoder.fitted(posteriors, np.array(numbers)))
+        return list(model.posteriors(features, self.dataset.runtime)), np.array(numbers)
 
-    def score(self, model: Model[ClipDecoder], split: str) -> Scores:
+    def score(self, model: Model[AnyDecoder], split: str) -> Scores:
         dataset = self.dataset
         # The background clips that follow the corpus's own are not scored.
         features = dataset.sets[split].first(len(dataset.corpus.split(split)))
@@ -109,7 +129,7 @@ class ClipTraining(Training[ClipDecoder]):
         clips = [clip for clip in corpus.for_refit if class_of(clip) in self._labels]
         if not clips:
             return None
-        whole = Dataset.load(self._request, corpus.holding(clips), self.front_end, self._background)
+        whole = self._load(corpus.holding(clips))
         features = whole.sets["train"]
         frames = self._frames(features, self.speech_in(features))
         fewer = len(corpus.split("train"))

@@ -1,6 +1,6 @@
 """The phone task."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Annotated, Any
@@ -53,7 +53,9 @@ class _DecoderWeights:
 
 
 class PhoneTask(Task[PhoneDecoder]):
-    def suggest_recipe(self, corpus: Corpus, asked: Recipe, base: str | None) -> dict[str, Any]:
+    def suggest_recipe(
+        self, corpus: Corpus, asked: Recipe, base: str | None, changed: Collection[str]
+    ) -> dict[str, Any]:
         minutes = labelled_minutes(corpus)
         if is_pretrained(asked.features):
             return {

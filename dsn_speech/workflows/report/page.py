@@ -18,6 +18,7 @@ from dsn_speech.workflows.results import RunRecord
 
 _MOST_CONFUSIONS = 15
 _MOST_MATRIX_CLASSES = 64
+_MOST_MISJUDGED = 500
 _EXAMPLE_SECONDS = 6.0
 
 
@@ -27,6 +28,8 @@ def report_details(scores: Scores) -> dict[str, Any]:
         "confusions": [[*pair, count] for pair, count in scores.confusions.items()],
         "speakers": _by_speaker(scores),
         "example": _example(*scores.example) if scores.example else None,
+        "misjudged": [list(own) for own in scores.misjudged[:_MOST_MISJUDGED]],
+        "misjudged_in_all": len(scores.misjudged),
     }
 
 
@@ -110,6 +113,9 @@ def _section(run: RunRecord, details: Mapping[str, Any], recipe_toml: str) -> di
         "recipe_toml": recipe_toml,
         "by_block": _inline(plots.error_by_block(run.blocks)),
         "calibration": run.calibration and _inline(plots.calibration_plot(run.calibration["bins"])),
+        "search": run.search and _inline(plots.recall_against_false_alarms(run.search)),
+        "misjudged": [["Clip", "Class", "Answer"]]
+        + [[name, a, b or "(nothing)"] for name, a, b in details.get("misjudged", ())],
         "columns": columns,
         "matrix": [
             (a, [(counts[a, b], counts[a, b] / max(truths[a], 1)) for b in columns]) for a in rows

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dsn_speech.core.records import Segment
-from dsn_speech.tasks.summary import METRICS
+from dsn_speech.tasks.summary import METRICS, Search
 from dsn_speech.training.growth import BlockReport
 from dsn_speech.workflows.comparison import BenchmarkRow
 
@@ -63,6 +63,18 @@ def calibration_plot(bins: Sequence[Sequence[float]]) -> bytes:
     figure, axes = new_axes("Stated probability", "Share that is right")
     axes.plot([0, 1], [0, 1], ":", color="grey")
     axes.plot(*np.transpose(bins), "o-", color=_BLUE)
+    return encoded(figure)
+
+
+def recall_against_false_alarms(search: Search) -> bytes:
+    figure, axes = new_axes("False alarms an hour", "Keywords found, %")
+    alarms, recalls = np.transpose(search.curve)
+    axes.semilogx(alarms, recalls, "o-", color=_BLUE, clip_on=False)
+    own = max(search.false_alarms, alarms.min())
+    axes.plot(own, search.recall, "D", color=_ORANGE, clip_on=False, label="this model")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_ylim(0, 100)
+    axes.legend(frameon=False, loc="lower right")
     return encoded(figure)
 
 
