@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dsn_speech import __version__
-from dsn_speech.cli import classifying, exporting, inspecting, training
+from dsn_speech.cli import classifying, exporting, inspecting, listening, training
 from dsn_speech.cli.printing import warn
 from dsn_speech.core.errors import DsnError
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     classifying.classify,
     classifying.align,
+    listening.listen,
     training.train,
     training.run,
     training.benchmark,

@@ -28,6 +28,7 @@ from dsn_speech.workflows.options import (
     model_place,
     with_keywords_checked,
 )
+from dsn_speech.workflows.stream import Stream
 from dsn_speech.workflows.transcripts import TranscriptReader
 
 Audio = str | os.PathLike[str] | np.ndarray
@@ -136,6 +137,17 @@ class Classifier:
             results = [item if isinstance(item, DsnError) else next(said) for item in batch]
             del batch[:], recordings  # They hold the features, which are large for a long file.
             yield from results
+
+    @with_keywords_checked
+    def stream(self, rate: int, *, threshold: float | None = None) -> Stream:
+        """Find a clip model's keywords in chunks of sound at `rate` Hz, as they arrive.
+
+        Args:
+            threshold: A probability for all the keywords, in place of their own `thresholds`.
+        """
+        model = replace(self._model, front_end=self._front_end)
+        search = self._task.live_search(model, self._runtime, PredictOptions(threshold).threshold)
+        return Stream(search, rate, model.front_end.settings.sample_rate)
 
     @with_keywords_checked
     def features(
