@@ -77,9 +77,33 @@ def phones(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def clips(tmp_path_factory):
-    """A trained keyword model, with its corpus."""
+    """A model of words that was trained frame by frame, with its corpus."""
     from support import clip_corpus
 
     folder = tmp_path_factory.mktemp("clips")
     changes = {"augment.copies": 2, "model.epochs": 8, "corpus.refit": False}
+    changes["corpus.classes"] = "words"
     return _trained(folder, clip_corpus(folder / "corpus"), changes)
+
+
+@pytest.fixture(scope="session")
+def keywords(tmp_path_factory):
+    """Detectors for three real wake phrases, from twenty clips each, with other takes of them."""
+    import shutil
+
+    from support import shared
+
+    from dsn_speech import train
+
+    folder = tmp_path_factory.mktemp("keywords")
+    unheard = {}
+    for phrase in ("alexa", "computer", "smart-mirror"):
+        takes = sorted((shared("wake-words") / phrase).glob("*.opus"))
+        (folder / "corpus" / phrase).mkdir(parents=True)
+        for take in takes[:20]:
+            shutil.copy(take, folder / "corpus" / phrase)
+        unheard[phrase] = takes[20:30]
+    result = train(folder / "corpus", folder / "run", encoder="none", device="cpu", progress=False)
+    return SimpleNamespace(
+        corpus=folder / "corpus", folder=result.folder, result=result, unheard=unheard
+    )

@@ -9,9 +9,10 @@ import pytest
 import soundfile
 from parselmouth.praat import call
 
-from dsn_speech.core.records import Segment
+from dsn_speech.core.records import Segment, Source
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.reading import read_corpus
+from dsn_speech.formats.audio import read_samples
 from dsn_speech.formats.columns import write_phn
 from dsn_speech.formats.textgrid import TextGrid, interval_tier, write_textgrid
 
@@ -155,6 +156,17 @@ def clip_corpus(root, each=12):
                 word_clip(word, rng, rng.uniform(0.8, 1.4)),
             )
     return root
+
+
+def in_a_row(keywords, each=4):
+    """Unheard takes of the `keywords` fixture's phrases end to end, and where each take lies."""
+    parts, takes, reached = [], [], 0
+    for number in range(each):
+        for phrase, paths in keywords.unheard.items():
+            parts.append(read_samples(Source(paths[number]), RATE))
+            takes.append(Segment(reached / RATE, (reached + len(parts[-1])) / RATE, phrase))
+            reached += len(parts[-1])
+    return np.concatenate(parts), takes
 
 
 def sets(*changes):

@@ -25,8 +25,8 @@ from dsn_speech.training.normal_equations import NormalEquations
 _MEANS_WEIGHT = 1e-5
 _DEVIATIONS_WEIGHT = 1.5
 _CLIPS_WEIGHT = 0.1
-# Between two solves, a keyword's end moves by at most so many rows from where it was found.
-_ROUNDS = 4
+# Before the last solve, a keyword's end moves by at most so many rows from where it was found.
+_ROUNDS = 3
 _MOST_SHIFT = 3
 _WINDOWS_AT_ONCE = 2048
 
@@ -93,14 +93,12 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
         background.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
 
     clips = _KeywordClips(job, sound)
-    job.progress.begin("closed-form solves", _ROUNDS)
-    readout = None
+    job.progress.begin("closed-form solves", _ROUNDS + 1)
     for _ in range(_ROUNDS):
-        if readout:
-            clips.move_ends(readout)
-        readout = _solve(deepcopy(background), clips, job)
+        clips.move_ends(_solve(deepcopy(background), clips, job))
         job.progress.step()
-    assert readout
+    readout = _solve(background, clips, job)
+    job.progress.step()
     return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
 
 
@@ -137,7 +135,9 @@ class _KeywordClips:
             self._ends = self._places.gather(1, best.to(self._places.device))[:, 0]
 
 
-def _solve(equations: NormalEquations, clips: _KeywordClips, job: Job) -> Layer:
+def _solve(
+    equations: NormalEquations, clips: _KeywordClips, job: Job
+) -> Layer:
     """Add the keywords to the background's `equations`.
 
     A keyword's mean has almost no weight, or each detector would spend itself on scoring the other

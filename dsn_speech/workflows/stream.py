@@ -1,7 +1,7 @@
 """`Classifier.stream`: keywords in sound that arrives a chunk at a time."""
 
-import time
 from collections.abc import Iterable, Iterator
+from time import perf_counter
 
 import numpy as np
 import soxr
@@ -51,13 +51,13 @@ class Stream:
             )
         if not len(samples):
             return []
-        began = time.perf_counter()
+        began = perf_counter()
         events = []
         with one_thread():
             for block in Reader(Waveform(samples, self._rate)):
                 own = self._resampler.resample_chunk(block) if self._resampler else block
                 events += self._search.add(own)
-        spent = time.perf_counter() - began
+        spent = perf_counter() - began
         self.behind = max(0.0, self.behind + spent - len(samples) / self._rate)
         return events
 

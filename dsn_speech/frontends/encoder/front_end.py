@@ -127,7 +127,8 @@ class Encoder(FrontEnd):
     def margins(self) -> Margins:
         window = round(self.settings.encoder_seconds / self.hop)
         if self.settings.is_live:
-            return Margins(max(window, self.mfcc.margins.before), LOOKAHEAD, STEP)
+            before, after, _ = self.mfcc.margins if self.settings.encoder_mfcc else (0, 0, 0)
+            return Margins(max(window, before), max(LOOKAHEAD, after), STEP)
         return self.mfcc.margins
 
     @classmethod

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import asdict, replace
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from dsn_speech.core.errors import DsnError
 from dsn_speech.core.settings import FeatureSettings, Recipe
@@ -22,14 +22,24 @@ _WORD_CONTEXT = [-32, -24, -16, -8, -4, 0, 4, 8, 16, 24, 32]
 # A low layer of an encoder knows voices and sounds, and the top one finds words in running speech.
 _HEIGHTS = (1 / 3, 1)
 _PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
+_KEEPING_THE_VOICE = {"speed": 0.03, "noise": 0.3}
 _TABLES_OF_BLOCKS = ("features.", "labels.", "model.", "presets.")
 _KEYS_FOR_DETECTORS = {"features.encoder_precision", "model.precision", "model.ridge"}
 _SECONDS_BEFORE_KEYWORD = 0.16
-# By whether the front end is pretrained. The blocks on MFCCs look further ahead themselves.
-_SECONDS_AFTER_KEYWORD = {True: 0.16, False: 0.08}
-_KEYWORD_COPIES_IN_ALL = 400
-_MOST_KEYWORD_COPIES = 4
+# Keywords get copies until there are about so many, or one each, or none if clips are very many.
+_KEYWORD_COPIES_IN_ALL = 500
 _TOO_MANY_TO_COPY = 10_000
+
+
+class _ForKeywords(NamedTuple):
+    seconds_after: float
+    most_copies: int
+    noise_snr: tuple[float, float]
+
+
+# The blocks on MFCCs look further ahead by themselves, and hear less through loud noise.
+_KEYWORDS_ON_MFCCS = _ForKeywords(0.08, 6, (5.0, 35.0))
+_KEYWORDS_ON_ENCODER = _ForKeywords(0.16, 4, (0.0, 25.0))
 
 
 def needs_every_clip(corpus: Corpus) -> bool:
@@ -58,8 +68,8 @@ def for_keywords(asked: FeatureSettings, clips: int, word_seconds: float) -> dic
     features = _for_detectors(asked)
     hop = features.hop_ms / 1000
     before = min(word_seconds, LONGEST_KEYWORD_SECONDS) + _SECONDS_BEFORE_KEYWORD
-    after = _SECONDS_AFTER_KEYWORD[is_pretrained(asked)]
-    copies = min(_MOST_KEYWORD_COPIES, math.ceil(_KEYWORD_COPIES_IN_ALL / clips))
+    own = _KEYWORDS_ON_ENCODER if is_pretrained(asked) else _KEYWORDS_ON_MFCCS
+    copies = min(own.most_copies, max(1, round(_KEYWORD_COPIES_IN_ALL / clips)))
     return {
         "features": asdict(features),
         "labels": {"states": 1},
@@ -70,13 +80,13 @@ def for_keywords(asked: FeatureSettings, clips: int, word_seconds: float) -> dic
             "speed": 0.15,
             "padding": 1.0,
             "noise": 0.8,
-            "noise_snr": [0.0, 25.0],
+            "noise_snr": own.noise_snr,
             "echo": 0.25,
             "talk": 0.4,
         },
         "model": {
             "fit": "detectors",
-            "context": [-round(before / hop), round(after / hop)],
+            "context": [-round(before / hop), round(own.seconds_after / hop)],
             "ridge": 0.3,
         },
     }
@@ -103,9 +113,10 @@ def on_spectra(minutes: float, rate: int) -> dict[str, Any]:
     }
 
 
-def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
+def on_encoder(minutes: float, asked: FeatureSettings, classes: str) -> dict[str, Any]:
     """Windows are short, so that a word in a long recording sounds much as it does in a clip."""
     copies = min(3, round(10 / minutes))
+    gentler = _KEEPING_THE_VOICE if classes == "other" else {}
     return {
         "features": {
             "kind": asked.kind,
@@ -115,7 +126,7 @@ def on_encoder(minutes: float, asked: FeatureSettings) -> dict[str, Any]:
             "hop_ms": 20,
             "normalise": "peak",
         },
-        "augment": {"copies": copies, "pauses": 3, "repeats": 0, **_PERTURBATION},
+        "augment": {"copies": copies, "pauses": 3, "repeats": 0, **_PERTURBATION, **gentler},
         "model": {
             "blocks": 2,
             "layers": 1,

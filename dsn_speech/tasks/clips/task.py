@@ -66,7 +66,7 @@ class ClipTask(Task[AnyDecoder]):
         if settings.classes == "words" and suit_detectors(asked, base, changed):
             tables = for_keywords(asked.features, len(corpus.utterances), sample.seconds)
         elif is_pretrained(asked.features):
-            tables = on_encoder(minutes, asked.features)
+            tables = on_encoder(minutes, asked.features, settings.classes)
         else:
             tables = on_spectra(minutes, suitable_rate(corpus))
         reading = asdict(settings) | {"refit": needs_every_clip(corpus)}

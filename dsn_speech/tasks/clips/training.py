@@ -34,6 +34,9 @@ from dsn_speech.training.growth import TrainingData
 
 _FOR_EVER = 1e9
 _PRESENCE_SECONDS = 0.15
+# A tick is brief, and rain is much like the noise of a room.
+_LENIENT_PRESENCE = (6.0, 2.0)
+_BRIEF_FRAMES = 3
 
 
 class ClipTraining(Training[AnyDecoder]):
@@ -93,7 +96,7 @@ class ClipTraining(Training[AnyDecoder]):
         ]
         clip_seconds = [clip.end for clip in corpus.split("train")]
         added = sorted(set(BACKGROUND_CLASSES) - corpus.label_counts("train").keys())
-        return ClipDecoder(
+        decoder = ClipDecoder(
             quiet=self._labels.index(QUIET_CLASS),
             other=self._labels.index(OTHER_SPEECH),
             rejects=tuple(map(self._labels.index, added)),
@@ -101,6 +104,9 @@ class ClipTraining(Training[AnyDecoder]):
             clip_frames=round(max(np.percentile(clip_seconds, 99), 1.0) / hop),
             presence_frames=max(1, round(_PRESENCE_SECONDS / hop)),
         )
+        if self._request.recipe.corpus.classes == "other":
+            return replace(decoder, presence=_LENIENT_PRESENCE, presence_frames=_BRIEF_FRAMES)
+        return decoder
 
     def finish(self, network: Stack, preset: str) -> Model[Any]:
         dataset = self.dataset

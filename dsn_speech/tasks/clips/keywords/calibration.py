@@ -22,6 +22,11 @@ _BACKGROUND_GAIN = 4.0
 _LOWEST_EVEN_SCORE = 0.4
 _OTHER_WORDS_ACCEPTED = 0.05
 _POOLING = 0.5
+# Where all but this share of a keyword's own clips score more than the usual gap above that, the
+# score for even odds rises by a share of the excess.
+_OWN_QUANTILE = 0.1
+_USUAL_GAP = 0.2
+_GAP_SHARE = 0.5
 # False alarms an hour: for each keyword by default, and in all at the points of the curve.
 _USUAL_ALARMS = 0.6
 # A long phrase is found well above this, so by default it need not have even those alarms.
@@ -47,6 +52,7 @@ class Calibration:
 def calibrate(
     block: Block,
     keywords: dict[int, str],
+    own_scores: dict[int, list[float]],
     shipped: Shipped,
     rows: Tensor,
     row_seconds: float,
@@ -56,6 +62,7 @@ def calibrate(
 
     Args:
         keywords: Their names, by output.
+        own_scores: For each, its detector's highest output in each of its clips.
         rows: Those that are shipped, and then any of the user's own background.
         false_alarms: An hour, in all, or 0 for the default.
     """
@@ -66,7 +73,7 @@ def calibrate(
         is_fair[near.clip(0, len(rows) - 1), output] = False
     alone = slice(shipped.running, shipped.length)
     words_alone = int((shipped.spans[:, 0] >= shipped.running).sum())
-    head = _head(outputs[alone], is_fair[alone], list(keywords), words_alone)
+    head = _head(outputs[alone], is_fair[alone], own_scores, words_alone)
 
     is_fair[alone] = False
     hours = (len(rows) - (alone.stop - alone.start)) * row_seconds / 3600
@@ -88,8 +95,11 @@ def calibrate(
     return Calibration(replace(block, head=head), chosen, curve, 60 * hours)
 
 
-def _head(outputs: Tensor, is_fair: Tensor, keywords: list[int], words: int) -> Layer:
+def _head(
+    outputs: Tensor, is_fair: Tensor, own_scores: dict[int, list[float]], words: int
+) -> Layer:
     """From the `outputs` for so many other `words`, each said alone."""
+    keywords = list(own_scores)
     gains = torch.full((outputs.shape[1],), _BACKGROUND_GAIN)
     even = torch.full_like(gains, 0.5)
     accepted = _OTHER_WORDS_ACCEPTED * words / len(keywords)
@@ -99,6 +109,10 @@ def _head(outputs: Tensor, is_fair: Tensor, keywords: list[int], words: int) -> 
         even[output] = max(level, _LOWEST_EVEN_SCORE)
     # Each level is from a few dozen words, so it is drawn towards those of the other keywords.
     even[keywords] = even[keywords].lerp(even[keywords].mean(), _POOLING)
+    # One voice scores high on its own clips, and on its other words too.
+    for output, scores in own_scores.items():
+        gap = np.quantile(scores or [0.0], _OWN_QUANTILE) - float(even[output]) - _USUAL_GAP
+        even[output] += _GAP_SHARE * max(0.0, float(gap))
     return Layer(torch.diag(gains), -gains * even)
 
 

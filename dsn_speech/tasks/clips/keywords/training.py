@@ -1,6 +1,7 @@
 """Training for keywords: closed-form detectors, on shipped blocks and against shipped sound."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +16,14 @@ from dsn_speech.decoding.keywords import KeywordDecoder
 from dsn_speech.frontends.feature_set import compute_features
 from dsn_speech.frontends.front_end import FrontEnd
 from dsn_speech.model.model import Model
+from dsn_speech.networks.block import Block
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.tasks.clips.background import pieces_of
 from dsn_speech.tasks.clips.keywords.calibration import calibrate
 from dsn_speech.tasks.clips.keywords.shipped import shipped_for
 from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.tasks.task import Refit, TrainingRequest
-from dsn_speech.training.detectors import OtherSound, Stretch
+from dsn_speech.training.detectors import OtherSound, Stretch, sliding_outputs
 from dsn_speech.training.inputs import passed_up
 
 # The user's background is read in pieces, an hour at most.
@@ -98,6 +100,7 @@ class KeywordTraining(ClipTraining):
         measured = calibrate(
             top,
             names,
+            self._own_scores(top, names),
             self._shipped,
             torch.cat([own.rows for own in self._stretches]),
             self._row_seconds,
@@ -117,6 +120,18 @@ class KeywordTraining(ClipTraining):
             clip_weights=model.decoder.clip_weights if model.decoder else (),
         )
         return replace(model, network=Stack((*below, measured.block)), decoder=decoder)
+
+    def _own_scores(self, top: Block, keywords: Collection[int]) -> dict[int, list[float]]:
+        shipped = self._shipped
+        train = self.dataset.sets["train"]
+        clips = train.utterances
+        all_rows = passed_up(shipped.blocks, train.by_example()[: len(clips)], self.dataset.runtime)
+        scores: dict[int, list[float]] = {output: [] for output in keywords}
+        for clip, rows in zip(clips, all_rows, strict=True):
+            if (output := self._labels.index(class_of(clip))) in scores:
+                outputs = sliding_outputs(top, (rows - shipped.mean) * shipped.scale)
+                scores[output].append(float(outputs[:, output].max()))
+        return scores
 
     def _lengths(self) -> tuple[int, ...]:
         """Each label's median frames of speech, up to as many as a detector sees."""
