@@ -1,10 +1,11 @@
 """Clip accuracy and keyword search: what `train` gives, beside a linear probe, a DBN and an SVC.
 
 --parts takes any of commands (with the keyword search), background (the same, with English speech
-as --background), fsdd and few. All but fsdd run on the default encoder and on MFCCs. For few,
---split names the clips to score.
+as --background), fsdd, few and other (classes that are not words). All but fsdd run on the
+default encoder and on MFCCs. For few, --split names the clips to score.
 """
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,11 +15,11 @@ from typing import Any
 import numpy as np
 import soundfile
 from clip_peers import examples, fit_probe, fit_svc, in_parts, mean_and_maximum, pooled_audio
-from keyword_search import recall_at_ten_false_alarms
+from keyword_search import recall_and_false_alarms
 from measuring import data_root
 
 from dsn_speech import train
-from dsn_speech.core.records import Utterance
+from dsn_speech.core.records import Prediction, Utterance
 from dsn_speech.core.runtime import choose_runtime
 from dsn_speech.core.settings import CorpusSettings
 from dsn_speech.corpora.reading import read_corpus
@@ -60,7 +61,7 @@ def commands(data: Path, encoder: str, background: Path | None = None) -> None:
     vectors, labels = examples(task, "test", pooling)
     print(f"{name}: {fit(task).score(vectors, labels):.1%}")
     speech = data / "librispeech-phones"
-    found = recall_at_ten_false_alarms(result.model, task.dataset.corpus, speech)
+    found = recall_and_false_alarms(result.model, task.dataset.corpus, speech)
     print(f"keyword search: {found}", flush=True)
 
 
@@ -119,7 +120,10 @@ def few(data: Path, split: str, encoder: str) -> None:
         name, fit, pooling = PEERS[encoder]
         peer = fit(task)
     known = [u for u in source.split(split) if u.segments[0].label in words]
-    unheard = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
+    # Dev and test have few other words, so each also gets half of those in train.
+    others = [u for u in source.utterances if u.segments[0].label == "_unknown_"]
+    unheard = [u for u in others if u.split == split]
+    unheard += [u for u in others if u.split == "train"][split == "test" :: 2]
     truth = np.array([u.segments[0].label for u in known])
     audio = [in_room(u, rng) for u in known + unheard]
     print(f"twenty clips a word, on {result.front_end}")
@@ -130,26 +134,62 @@ def few(data: Path, split: str, encoder: str) -> None:
     answers = [result.model.classify(samples, RATE) for samples in audio]
     tops = np.array([answer.ranking[0][0] for answer in answers[: len(known)]])
     print(f"DSN (tuned): the top-ranked word is right for {np.mean(tops == truth):.1%}")
-    for threshold in (0, 0.5, 0.7):
+    for threshold in (0, 0.8):
         said = np.array([a.label or "" for a in answers])
         said[[(a.probability or 0) < threshold for a in answers]] = ""
         right, accepted = said[: len(known)] == truth, said[len(known) :] != ""
         print(
             f"DSN (tuned), threshold {threshold}: {right.mean():.1%} right, "
-            f"{accepted.mean():.1%} of unheard words accepted",
+            f"{accepted.mean():.1%} of {len(unheard)} unheard words accepted",
+            flush=True,
+        )
+
+
+def other_classes(data: Path, encoder: str) -> None:
+    """Speakers on digits that they never said in training, emotions by speaker, sounds by fold."""
+    places = {
+        "fsdd's speakers": {
+            path: ({"7": "dev", "8": "test", "9": "test"}.get(path.name[0], "train"), speaker)
+            for speaker in DIGIT_SPEAKERS
+            for path in data.glob(f"fsdd/recordings/*_{speaker}_[0-5].wav")
+        },
+        "emodb's emotions": {
+            path: (path.parts[-3], path.name[5]) for path in data.glob("emodb/*/*/*.opus")
+        },
+        "esc10": {
+            path: ({"3": "dev", "4": "test"}.get(path.name[0], "train"), path.parent.name)
+            for path in data.glob("esc10/*/*.opus")
+        },
+    }
+    for name, files in places.items():
+        with tempfile.TemporaryDirectory() as folder:
+            for path, parts in files.items():
+                Path(folder, "clips", *parts).mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, Path(folder, "clips", *parts))
+            run = train(Path(folder, "clips"), Path(folder, "run"), encoder=encoder, progress=False)
+            kind = load_recipe(run.folder / "recipe.toml").corpus.classes
+            answers = run.model.classify_files(Path(folder).glob("clips/test/*/*"))
+            rejected = sum(isinstance(own, Prediction) and own.label is None for own in answers)
+        print(
+            f"{name} on {run.front_end}: taken for {kind}; {run.accuracy:.1f}% of "
+            f"{run.utterances} right, and {rejected} rejected",
             flush=True,
         )
 
 
 def main() -> None:
-    args = data_root(__doc__, parts="commands,background,fsdd,few", split="test")
-    for encoder in PEERS:
+    args = data_root(
+        __doc__, parts="commands,background,fsdd,few,other", split="test", encoders=",".join(PEERS)
+    )
+    for encoder in args.encoders.split(","):
         if "commands" in args.parts:
             commands(args.data, encoder)
         if "background" in args.parts:
             commands(args.data, encoder, args.data / "librispeech-phones/train")
         if "few" in args.parts:
             few(args.data, args.split, encoder)
+        if "other" in args.parts:
+            other_classes(args.data, encoder)
     if "fsdd" in args.parts:
         fsdd(args.data)
 

@@ -15,11 +15,12 @@ SECONDS_APART = 3
 
 
 def detections(
-    classifier: Classifier, clips: Corpus, speech: Path, split: str
+    classifier: Classifier, clips: Corpus, speech: Path, split: str, threshold: float | None
 ) -> tuple[list[float], list[float], float]:
     """Each planted keyword's probability (0 if missed), each false alarm's, and the hours searched.
 
-    A keyword is spliced in every three seconds, at the level of the speech around it.
+    A keyword is spliced in every three seconds, at the level of the speech around it. One that is
+    taken for another is a miss and a false alarm.
     """
     words = {label for label in classifier.labels if not label.startswith("_")}
     keywords = [u for u in clips.split(split) if u.segments[0].label in words]
@@ -42,7 +43,10 @@ def detections(
             parts.append(word * np.float32(abs(talk).max() / abs(word).max() * rng.uniform(0.5, 1)))
             planted.append((at, at + len(word) / RATE, keyword.segments[0].label))
         found = list(
-            classifier.classify(np.concatenate(parts), RATE, find=True, threshold=0).segments or ()
+            classifier.classify(
+                np.concatenate(parts), RATE, find=True, threshold=threshold
+            ).segments
+            or ()
         )
         for start_time, end_time, label in planted:
             own = [s for s in found if s.label == label and start_time <= s.middle <= end_time]
@@ -54,14 +58,15 @@ def detections(
     return hits, alarms, samples / RATE / 3600
 
 
-def recall_at_ten_false_alarms(classifier: Classifier, clips: Corpus, speech: Path) -> str:
-    _, alarms, hours = detections(classifier, clips, speech, "dev")
-    threshold = [*sorted(alarms, reverse=True), *[0.0] * 99][int(ALARMS_AN_HOUR * hours)]
-    hits, alarms, hours = detections(classifier, clips, speech, "test")
-    return "; ".join(
-        f"recall {np.mean(np.array(hits) > level):.1%} of {len(hits)} at {name} threshold "
-        f"{level:.3f}, "
-        f"{sum(p > level for p in alarms) / hours:.0f} false alarms an hour in "
-        f"{60 * hours:.0f} minutes"
-        for name, level in (("dev's", threshold), ("the default", 0.5))
-    )
+def recall_and_false_alarms(classifier: Classifier, clips: Corpus, speech: Path) -> str:
+    """At the model's own thresholds, and at one for all that gives ten an hour on dev."""
+    _, alarms, hours = detections(classifier, clips, speech, "dev", 0)
+    of_dev = [*sorted(alarms, reverse=True), *[0.0] * 99][int(ALARMS_AN_HOUR * hours)] + 1e-6
+    lines = []
+    for name, threshold in (("its own thresholds", None), (f"dev's, {of_dev:.3f}", min(of_dev, 1))):
+        hits, alarms, hours = detections(classifier, clips, speech, "test", threshold)
+        lines.append(
+            f"at {name}: recall {np.mean(np.array(hits) > 0):.1%} of {len(hits)}, {len(alarms)} "
+            f"false alarms in {60 * hours:.0f} minutes, or {len(alarms) / hours:.0f} an hour"
+        )
+    return "; ".join(lines)

@@ -99,7 +99,7 @@ def live(model: dsn_speech.Classifier, samples: np.ndarray, spoken: Sequence[Seg
     searched = model.classify(samples, RATE, find=True).segments or ()
     for size in CHUNKS:
         stream = model.stream(RATE)
-        given_at = {}
+        given_at: dict[Segment, int] = {}
         for start in range(0, len(samples), size):
             given_at |= dict.fromkeys(stream.feed(samples[start : start + size]), start + size)
         given_at |= dict.fromkeys(stream.finish(), len(samples))

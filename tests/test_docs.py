@@ -66,7 +66,7 @@ def test_the_readmes_commands_run(cli, users_folder):
     commands = [
         shlex.split(line, comments=True)[1:]
         for line in lines
-        if line.startswith("dsn-speech") and "/path/to" not in line
+        if line.startswith("dsn-speech") and not re.search("/path/to|the microphone", line)
     ]
     assert len(commands) > 8
     for words in commands:
@@ -81,7 +81,7 @@ def test_the_readmes_commands_run(cli, users_folder):
             assert all(
                 Path(name).is_relative_to(out) and Path(name).stat().st_size for name in written
             )
-        if words[0] not in ("classify", "align") or "--out" not in words:
+        if words[0] not in ("classify", "align", "export") or "--out" not in words:
             assert re.search(what_it_shows(words), done.out), words
 
 

@@ -135,9 +135,7 @@ class _KeywordClips:
             self._ends = self._places.gather(1, best.to(self._places.device))[:, 0]
 
 
-def _solve(
-    equations: NormalEquations, clips: _KeywordClips, job: Job
-) -> Layer:
+def _solve(equations: NormalEquations, clips: _KeywordClips, job: Job) -> Layer:
     """Add the keywords to the background's `equations`.
 
     A keyword's mean has almost no weight, or each detector would spend itself on scoring the other
