@@ -24,7 +24,7 @@ from dsn_speech.training.normal_equations import NormalEquations
 # Weights in the sums, where the shipped sound has 1.
 _MEANS_WEIGHT = 1e-5
 _DEVIATIONS_WEIGHT = 1.5
-_CLIPS_WEIGHT = 0.1
+_CLIPS_WEIGHT = 0.05
 # Before the last solve, a keyword's end moves by at most so many rows from where it was found.
 _ROUNDS = 3
 _MOST_SHIFT = 3

@@ -20,7 +20,7 @@ _KEYWORD_GAIN = 16.0
 _BACKGROUND_GAIN = 4.0
 # A keyword has even odds at this score, or at one that only this share of other words reach.
 _LOWEST_EVEN_SCORE = 0.4
-_OTHER_WORDS_ACCEPTED = 0.05
+_OTHER_WORDS_ACCEPTED = 0.07
 _POOLING = 0.5
 # Where all but this share of a keyword's own clips score more than the usual gap above that, the
 # score for even odds rises by a share of the excess.
