@@ -38,6 +38,15 @@ def test_any_size_of_chunk_gives_the_events_of_a_search(keywords, size):
     assert ours == pytest.approx(theirs, abs=1e-4)
 
 
+def test_a_second_peak_does_not_come_back_when_the_first_is_forgotten(keywords):
+    model = keywords.result.model
+    samples, _ = in_a_row(keywords, each=10)
+    slow = soxr.resample(samples, RATE, 1.2 * RATE)  # Drawn-out words peak more than once.
+    expected = model.classify(slow, RATE, find=True).segments
+    assert len(expected) > 5
+    assert places(model.stream(RATE).events([slow])) == places(expected)
+
+
 def test_an_event_comes_soon_after_its_end_and_one_at_the_very_end_is_not_lost(keywords):
     model = keywords.result.model
     samples, _ = in_a_row(keywords, each=2)

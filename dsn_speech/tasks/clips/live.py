@@ -43,7 +43,9 @@ class ClipSearch(LiveSearch):
         first = self._held_from
         for start, stop, word, probability in model.decoder.find(self._held, self._threshold):
             found = Found(first + start, first + stop, word, probability)
-            if stop + wait <= len(self._held) and not is_repeat(found, self._last):
+            # One that the start of what is held cuts short was judged long ago, when it was whole.
+            is_whole = start > 0 or first == 0
+            if is_whole and stop + wait <= len(self._held) and not is_repeat(found, self._last):
                 frames = max(found.start, self._last.stop), found.stop
                 begin, end = (round(frame * model.front_end.hop, 6) for frame in frames)
                 events.append(Segment(begin, end, model.labels[word], probability))

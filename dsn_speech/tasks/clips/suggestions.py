@@ -37,9 +37,10 @@ class _ForKeywords(NamedTuple):
     noise_snr: tuple[float, float]
 
 
-# The blocks on MFCCs look further ahead by themselves, and hear less through loud noise.
-_KEYWORDS_ON_MFCCS = _ForKeywords(0.08, 6, (5.0, 35.0))
-_KEYWORDS_ON_ENCODER = _ForKeywords(0.16, 4, (0.0, 25.0))
+# Seeing more after a keyword finds a few more, but answers later. The blocks on MFCCs look further
+# ahead by themselves, and hear less through loud noise.
+_KEYWORDS_ON_MFCCS = _ForKeywords(0.0, 6, (5.0, 35.0))
+_KEYWORDS_ON_ENCODER = _ForKeywords(0.08, 4, (0.0, 25.0))
 
 
 def needs_every_clip(corpus: Corpus) -> bool:
