@@ -73,8 +73,8 @@ def train(
         float | None,
         typer.Option(
             metavar="N",
-            help="For keywords: how many a search may raise in an hour. Default: at most 0.6 for "
-            "each keyword.",
+            help="Take the classes for words, and let a search raise so many in an hour. "
+            "Default: at most 0.6 for each keyword.",
         ),
     ] = None,
     background: Annotated[

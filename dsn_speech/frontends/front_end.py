@@ -149,7 +149,8 @@ def heard_in(reader: Reader, features: Features, rate: int) -> Recording:
     notes = list(reader.notes)
     if reader.rate < 0.9 * rate:
         notes.append(
-            f"the band is narrow ({reader.rate} Hz audio, a {rate} Hz model), so expect more errors"
+            f"the band is narrow ({reader.rate} Hz audio, a {rate} Hz model), so expect more "
+            "errors, unless it was trained on such audio"
         )
     return Recording(str(reader.path or ""), features, reader.duration, tuple(notes))
 

@@ -70,8 +70,8 @@ class Search:
     def __str__(self) -> str:
         alarms = f"{self.false_alarms:.1f}" if self.false_alarms >= 0.1 else "under 0.1"
         return (
-            f"a search finds {self.recall:.1f}% of the keywords, with {alarms} false alarms an "
-            f"hour by a count in {self.minutes:.0f} minutes of other sound"
+            f"a search of each keyword's clips finds {self.recall:.1f}%, with {alarms} false "
+            f"alarms an hour by a count in {self.minutes:.0f} minutes of other sound"
         )
 
 

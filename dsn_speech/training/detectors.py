@@ -29,6 +29,11 @@ _CLIPS_WEIGHT = 0.05
 _ROUNDS = 3
 _MOST_SHIFT = 3
 _WINDOWS_AT_ONCE = 2048
+# A near miss is a window that has this score or more, in a clip without a keyword.
+_NEAR_MISS_SCORE = 0.35
+# Each has this weight, until all of them together have the second.
+_NEAR_MISS_WEIGHT = 0.01
+_ALL_NEAR_MISSES_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -87,19 +92,30 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
     device = runtime.device
     stride = sound.blocks[-1].stride
     background = NormalEquations(view.width, job.n_outputs, device)
-    for own in (*sound.stretches, _rest_of_clips(job, sound)):
+    all_clips, without_keywords = _rest_of_clips(job, sound)
+    for own in (*sound.stretches, all_clips):
         targets = torch.where(own.is_speech, sound.other, sound.quiet)
         sums = _window_sums(own.rows.to(device), targets.to(device), view, stride, job.n_outputs)
         background.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
 
     clips = _KeywordClips(job, sound)
     job.progress.begin("closed-form solves", _ROUNDS + 1)
-    for _ in range(_ROUNDS):
-        clips.move_ends(_solve(deepcopy(background), clips, job))
+
+    def solved() -> Block:
+        readout = _solve(deepcopy(background), clips, job)
         job.progress.step()
-    readout = _solve(background, clips, job)
-    job.progress.step()
-    return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
+        return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
+
+    block = solved()
+    for number in range(1, _ROUNDS + 1):
+        clips.move_ends(block.layers[0])
+        if number == _ROUNDS:
+            near_misses = _near_misses(block, without_keywords.to(device), clips.counts > 0)
+            count = int(runtime.total(torch.tensor(len(near_misses), device=device)))
+            weight = min(_NEAR_MISS_WEIGHT, _ALL_NEAR_MISSES_WEIGHT / max(count, 1))
+            background.add_without_targets(near_misses * weight**0.5)
+        block = solved()
+    return block
 
 
 class _KeywordClips:
@@ -170,14 +186,31 @@ def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
     return conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, readout.bias)[0].T
 
 
-def _rest_of_clips(job: Job, sound: OtherSound) -> Stretch:
-    """All of the clips once more, so that their voices and rooms are no sign of a keyword."""
+def _near_misses(block: Block, rows: Tensor, is_keyword: Tensor) -> Tensor:
+    """H at the worst of them in the `rows`. Among all other windows they count for nothing."""
+    (view,) = block.views
+    if not len(rows):
+        return rows.new_zeros(0, view.width)
+    scores = sliding_outputs(block, rows)[:, is_keyword].amax(dim=1)
+    worst = scores.topk(min(len(rows), _WINDOWS_AT_ONCE))
+    ends = worst.indices[worst.values >= _NEAR_MISS_SCORE]
+    places = ends[:, None] + torch.tensor(view.offsets, device=rows.device) // block.stride
+    return rows[places.clamp(0, len(rows) - 1)].flatten(1)
+
+
+def _rest_of_clips(job: Job, sound: OtherSound) -> tuple[Stretch, Tensor]:
+    """All of the clips once more, so that their voices and rooms are no sign of a keyword.
+
+    With them come the rows of only those clips that have no keyword.
+    """
     frames = job.frames
     table = frames.estimates[len(sound.blocks) - 1]
     utterance, time = table.locate(torch.arange(len(table.rows), device=frames.device))
     targets = frames.targets[frames.features.bounds[utterance] + time]
     rows = (table.rows.cpu() - sound.mean) * sound.scale
-    return Stretch(rows, targets != sound.quiet, _CLIPS_WEIGHT)
+    is_speech = targets != sound.quiet
+    has_keyword = torch.isin(utterance, utterance[is_speech & (targets != sound.other)])
+    return Stretch(rows, is_speech, _CLIPS_WEIGHT), rows[~has_keyword.cpu()]
 
 
 def _window_sums(

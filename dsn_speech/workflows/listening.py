@@ -25,6 +25,7 @@ def listen_to_pipe(
     progress: Progress,
 ) -> Iterator[Segment]:
     stream = classifier.stream(rate, threshold=threshold)
+    _announce("standard input", classifier, progress)
     return stream.events(_Watch(stream, progress).over(piped_chunks(pipe, rate)))
 
 
@@ -37,9 +38,12 @@ def listen_to_microphone(
     microphone = Microphone(name, rate)
     stream = classifier.stream(microphone.rate, threshold=threshold)
     watch = _Watch(stream, progress)
-    keywords = ", ".join(classifier.thresholds)
-    progress.say(f"listening to {microphone.name} for {keywords}. Ctrl-C stops.")
+    _announce(microphone.name, classifier, progress)
     return stream.events(watch.over(microphone.chunks(watch.report_loss)))
+
+
+def _announce(source: str, classifier: Classifier, progress: Progress) -> None:
+    progress.say(f"listening to {source} for {', '.join(classifier.thresholds)}. Ctrl-C stops.")
 
 
 class _Watch:

@@ -64,13 +64,14 @@ def test_each_line_comes_while_the_pipe_is_still_open(keywords, speech):
         process.stdout.close()  # As `head` would.
         _, errors = process.communicate(speech.pcm[sent:].tobytes())
         watchdog.cancel()
-    assert (process.returncode, errors) == (0, b"")
+    assert process.returncode == 0
+    (only_line,) = errors.decode().splitlines()
+    assert only_line.startswith("listening to standard input for alexa, ")
 
 
 def test_reads_that_end_within_a_sample_lose_nothing(piped, speech):
     assert labels_in(piped(speech.pcm.tobytes() + b"\x01", "--rate", RATE)) == speech.labels
     assert piped(speech.pcm.tobytes(), "--rate", RATE, "--threshold", 1).out == ""
-    assert piped(b"", "--rate", RATE).out == ""
 
 
 def test_a_files_header_passes_only_if_it_says_the_same(piped, speech):
@@ -95,6 +96,7 @@ def test_a_slow_machine_says_so_once(piped, speech, monkeypatch):
 
 def test_wrong_use_is_explained(cli, piped, keywords):
     assert "--rate 16000" in piped(b"", status=1).err
+    assert "is empty" in piped(b"", "--rate", RATE, status=1).err
     assert "--rate is 0" in piped(b"", "--rate", 0, status=1).err
     assert "--find" in cli("listen", "a.wav", "--model", keywords.folder, status=1).err
     assert "a model of clips" in cli("listen", "--model", "english", status=1).err

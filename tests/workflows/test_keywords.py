@@ -141,6 +141,44 @@ def test_background_teaches_it_to_pass_over_what_that_holds(keywords, tmp_path):
     assert alarms("with", background=tmp_path / "background.wav") < 0.7 * alarms("without")
 
 
+def test_keywords_in_the_background_are_still_found(keywords, tmp_path):
+    for phrase, takes in keywords.unheard.items():
+        copied(takes[:3], tmp_path / "television", lambda path, phrase=phrase: phrase)
+    model = trained(keywords.corpus, tmp_path / "run", background=tmp_path / "television").model
+    later = [take for takes in keywords.unheard.values() for take in takes[3:]]
+
+    def found(own):
+        return sum(bool(p.segments) for p in own.classify_files(later, find=True))
+
+    assert found(model) >= found(keywords.result.model) - 1 > 0.7 * len(later)
+
+
+def test_near_misses_among_the_unknown_clips_are_passed_over(keywords, tmp_path):
+    def begun_backwards(path):
+        samples = read_samples(Source(path), RATE)
+        energy = np.cumsum(samples**2)
+        cut = np.searchsorted(energy, 0.3 * energy[-1])
+        return np.r_[samples[:cut][::-1], samples[cut:]]
+
+    corpus = shutil.copytree(keywords.corpus, tmp_path / "corpus")
+    for path in sorted(corpus.glob("smart-mirror/*")):
+        write_audio(corpus / "_unknown_" / f"{path.stem}.wav", begun_backwards(path))
+    taught, plain = trained(corpus, tmp_path / "run").model, keywords.result.model
+    takes = keywords.unheard["smart-mirror"]
+
+    def found(model, change):
+        return sum(bool(model.classify(change(t), RATE, find=True).segments) for t in takes)
+
+    assert found(taught, begun_backwards) < 0.5 * found(plain, begun_backwards)
+    assert found(taught, lambda path: read_samples(Source(path), RATE)) >= 0.8 * len(takes)
+
+
+def test_a_phrase_that_is_too_long_is_named(keywords, tmp_path):
+    copied(sorted(DEMO.glob("train/*/*.opus"))[:5], tmp_path / "long", lambda path: "sentence")
+    notes = trained(tmp_path / "long", tmp_path / "run", classes="words").notes
+    assert any("'sentence' lasts" in note and "last 2.5 s" in note for note in notes)
+
+
 @pytest.mark.parametrize(
     ("name", "files", "class_of", "are_words"),
     [

@@ -20,6 +20,7 @@ LAYOUTS_IN_WORDS = """These layouts are read:
           TIMIT; LibriSpeech; Common Voice; a Kaldi data directory (wav.scp, and a CTM or text)
           your own features: x.npy in place of x.wav, with the recipe key features.kind=npy
   clips:  CLASS/x.wav; a CSV manifest with path and label columns
+          one keyword alone, as KEYWORD/x.wav, for `train()` with `classes='words'`
           labels in the file names, with `pattern='{label}_{speaker}_*'`"""
 
 

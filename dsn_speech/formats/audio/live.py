@@ -34,6 +34,8 @@ def piped_chunks(pipe: BufferedReader, rate: int) -> Iterator[np.ndarray]:
 def _require_plain_samples(start: bytes, rate: int) -> None:
     """Recorders put a WAV header first. If it says what we expect, it passes as a faint click."""
     cure = "Pipe 16-bit mono samples, or search a file with `classify()` and `find`."
+    if not start:
+        raise DsnError(f"standard input is empty. {cure}")
     if start.startswith(_OTHER_FILES):
         raise DsnError(f"standard input is an audio file, not plain samples. {cure}")
     if len(start) == _WAV_HEADER.size:

@@ -20,7 +20,7 @@ from dsn_speech.model.container import Packed
 from dsn_speech.model.file import validated
 from dsn_speech.model.model import Model
 from dsn_speech.networks.packing import Arrays
-from dsn_speech.tasks.clips.keywords.sampling import sample_classes
+from dsn_speech.tasks.clips.keywords.sampling import LONGEST_KEYWORD_SECONDS, sample_classes
 from dsn_speech.tasks.clips.keywords.training import KeywordTraining
 from dsn_speech.tasks.clips.live import ClipSearch
 from dsn_speech.tasks.clips.recognition import AnyDecoder, recognise_clip
@@ -40,12 +40,13 @@ from dsn_speech.tasks.sizing import labelled_minutes, suitable_rate
 from dsn_speech.tasks.task import EvaluationRequest, PredictOptions, Task, TrainingRequest
 
 _TAKEN_FOR_WORDS = (
-    "The classes are taken for words, so all other speech and sound is rejected. If they are "
+    "The classes are taken for words, so other speech and sound gets no label. If they are "
     "speakers, emotions or sounds, pass `classes='other'`."
 )
 _TAKEN_FOR_OTHER = (
     "The classes are taken for speakers, emotions or sounds, so any sound but silence gets one of "
-    "them. If they are words, pass `classes='words'`."
+    f"them. If they are words or phrases of up to {LONGEST_KEYWORD_SECONDS} s, pass "
+    "`classes='words'`."
 )
 _WITHOUT_DETECTORS = (
     "false alarms are measured only for words on the default encoder or with `encoder='none'`, "

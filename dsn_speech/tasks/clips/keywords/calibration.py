@@ -54,29 +54,29 @@ def calibrate(
     keywords: dict[int, str],
     own_scores: dict[int, list[float]],
     shipped: Shipped,
-    rows: Tensor,
     row_seconds: float,
     false_alarms: float,
 ) -> Calibration:
     """Fit the head, and set the thresholds.
 
+    The user's background has no say: one keyword in it would put a threshold out of reach.
+
     Args:
         keywords: Their names, by output.
         own_scores: For each, its detector's highest output in each of its clips.
-        rows: Those that are shipped, and then any of the user's own background.
         false_alarms: An hour, in all, or 0 for the default.
     """
-    outputs = sliding_outputs(block, rows)
+    outputs = sliding_outputs(block, shipped.rows())
     is_fair = torch.ones_like(outputs, dtype=torch.bool)
     for output, name in keywords.items():
         near = shipped.ends_of(name)[:, None] + np.arange(-_NEAR, _NEAR + 1)
-        is_fair[near.clip(0, len(rows) - 1), output] = False
-    alone = slice(shipped.running, shipped.length)
+        is_fair[near.clip(0, shipped.length - 1), output] = False
+    alone = slice(shipped.running, None)
     words_alone = int((shipped.spans[:, 0] >= shipped.running).sum())
     head = _head(outputs[alone], is_fair[alone], own_scores, words_alone)
 
     is_fair[alone] = False
-    hours = (len(rows) - (alone.stop - alone.start)) * row_seconds / 3600
+    hours = shipped.running * row_seconds / 3600
     log_odds = head(outputs).log_softmax(dim=1).double().clamp_max_(-1e-12).exp_().logit_()
     peaks = {output: _peaks(log_odds[:, output], is_fair[:, output]) for output in keywords}
 

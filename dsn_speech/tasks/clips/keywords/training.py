@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from dsn_speech.networks.block import Block
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.tasks.clips.background import pieces_of
 from dsn_speech.tasks.clips.keywords.calibration import calibrate
+from dsn_speech.tasks.clips.keywords.sampling import LONGEST_KEYWORD_SECONDS
 from dsn_speech.tasks.clips.keywords.shipped import shipped_for
 from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.tasks.task import Refit, TrainingRequest
@@ -47,13 +49,16 @@ class KeywordTraining(ClipTraining):
         if not corpus.label_counts("train").keys() - set(BACKGROUND_CLASSES):
             raise DsnError("has only background classes. Add a keyword's clips.", corpus.root)
         super().__init__(request, corpus, front_end)
-        rows = shipped.rows()
-        self._stretches = [Stretch(rows, shipped.is_speech(), 1.0), *self._users_background()]
+        stretches = [Stretch(shipped.rows(), shipped.is_speech(), 1.0), *self._users_background()]
         quiet, other = map(self._labels.index, (QUIET_CLASS, OTHER_SPEECH))
-        sound = OtherSound(
-            shipped.blocks, shipped.mean, shipped.scale, self._stretches, quiet, other
-        )
+        sound = OtherSound(shipped.blocks, shipped.mean, shipped.scale, stretches, quiet, other)
         self.data = replace(self.data, other_sound=sound)
+        self._usual_seconds = self._median_seconds_of_speech()
+        self.notes += [
+            f"{label!r} lasts {seconds:.1f} s, and only its last {LONGEST_KEYWORD_SECONDS} s count."
+            for label, seconds in self._usual_seconds.items()
+            if seconds > LONGEST_KEYWORD_SECONDS and label not in BACKGROUND_CLASSES
+        ]
 
     def _background_clips(self, corpus: Corpus) -> list[Utterance]:
         return []
@@ -102,7 +107,6 @@ class KeywordTraining(ClipTraining):
             names,
             self._own_scores(top, names),
             self._shipped,
-            torch.cat([own.rows for own in self._stretches]),
             self._row_seconds,
             self._request.recipe.corpus.false_alarms,
         )
@@ -133,12 +137,15 @@ class KeywordTraining(ClipTraining):
                 scores[output].append(float(outputs[:, output].max()))
         return scores
 
-    def _lengths(self) -> tuple[int, ...]:
-        """Each label's median frames of speech, up to as many as a detector sees."""
+    def _median_seconds_of_speech(self) -> dict[str, float]:
         seconds = defaultdict(list)
         for clip in self.dataset.corpus.split("train"):
             if speech := self._speech.get(clip.source):
                 seconds[class_of(clip)].append(speech[-1].end - speech[0].start)
-        frames = [np.median(seconds[label] or [0.5]) / self.front_end.hop for label in self._labels]
+        return {label: median(seconds[label] or [0.5]) for label in self._labels}
+
+    def _lengths(self) -> tuple[int, ...]:
+        """Each label's usual frames of speech, up to as many as a detector sees."""
+        frames = [seconds / self.front_end.hop for seconds in self._usual_seconds.values()]
         longest = max(1, -min(self._request.recipe.model.block.context))
         return tuple(np.clip(frames, 1, longest).round().astype(int).tolist())
