@@ -1,8 +1,9 @@
 """Clip accuracy and keyword search: what `train` gives, beside a linear probe, a DBN and an SVC.
 
 --parts takes any of commands (with the keyword search), background (the same, with English speech
-as --background), fsdd, few and other (classes that are not words). All but fsdd run on the
-default encoder and on MFCCs. For few, --split names the clips to score.
+as --background), frames (the same, trained frame by frame), fsdd, few and other (classes that are
+not words). All but fsdd run on the default encoder and on MFCCs. For few, --split names the clips
+to score.
 """
 
 import shutil
@@ -50,9 +51,9 @@ def trained(corpus: Path, encoder: str, **options: Any) -> tuple[RunResult, Clip
     return result, task
 
 
-def commands(data: Path, encoder: str, background: Path | None = None) -> None:
-    result, task = trained(data / "speech-commands", encoder, background=background)
-    print(f"speech-commands on {result.front_end}; background: {background or 'none given'}")
+def commands(data: Path, encoder: str, **options: Any) -> None:
+    result, task = trained(data / "speech-commands", encoder, **options)
+    print(f"speech-commands on {result.front_end}, with {options or 'no options'}")
     print(
         f"DSN (tuned): {result.accuracy:.1f}% (dev {result.dev.accuracy:.1f}%) in "
         f"{result.train_seconds:.0f} s"
@@ -178,14 +179,15 @@ def other_classes(data: Path, encoder: str) -> None:
 
 
 def main() -> None:
-    args = data_root(
-        __doc__, parts="commands,background,fsdd,few,other", split="test", encoders=",".join(PEERS)
-    )
+    parts = "commands,background,frames,fsdd,few,other"
+    args = data_root(__doc__, parts=parts, split="test", encoders=",".join(PEERS))
     for encoder in args.encoders.split(","):
         if "commands" in args.parts:
             commands(args.data, encoder)
         if "background" in args.parts:
-            commands(args.data, encoder, args.data / "librispeech-phones/train")
+            commands(args.data, encoder, background=args.data / "librispeech-phones/train")
+        if "frames" in args.parts:
+            commands(args.data, encoder, overrides={"model.fit": "minibatch"})
         if "few" in args.parts:
             few(args.data, args.split, encoder)
         if "other" in args.parts:

@@ -25,15 +25,14 @@ from dsn_speech.training.normal_equations import NormalEquations
 _MEANS_WEIGHT = 1e-5
 _DEVIATIONS_WEIGHT = 1.5
 _CLIPS_WEIGHT = 0.05
-# Before the last solve, a keyword's end moves by at most so many rows from where it was found.
-_ROUNDS = 3
+# Between the two solves, a keyword's end moves by at most so many rows from where it was found.
 _MOST_SHIFT = 3
 _WINDOWS_AT_ONCE = 2048
-# A near miss is a window that has this score or more, in a clip without a keyword.
-_NEAR_MISS_SCORE = 0.35
+# A near miss, in a clip without a keyword, outscores all but so many rows of the shipped sound.
+_HIGHER_THAN_NEAR_MISSES = 5
 # Each has this weight, until all of them together have the second.
-_NEAR_MISS_WEIGHT = 0.01
-_ALL_NEAR_MISSES_WEIGHT = 1.0
+_NEAR_MISS_WEIGHT = 0.004
+_ALL_NEAR_MISSES_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,7 @@ class OtherSound:
     Attributes:
         blocks: The frozen blocks.
         mean, scale: How their rows are standardised.
+        stretches: The shipped sound, and then any of the user's own.
         quiet, other: The outputs for no speech, and for speech that is no keyword.
     """
 
@@ -99,23 +99,21 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
         background.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
 
     clips = _KeywordClips(job, sound)
-    job.progress.begin("closed-form solves", _ROUNDS + 1)
 
-    def solved() -> Block:
-        readout = _solve(deepcopy(background), clips, job)
+    def solved(equations: NormalEquations) -> Block:
+        readout = _solve(equations, clips, job)
         job.progress.step()
         return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
 
-    block = solved()
-    for number in range(1, _ROUNDS + 1):
-        clips.move_ends(block.layers[0])
-        if number == _ROUNDS:
-            near_misses = _near_misses(block, without_keywords.to(device), clips.counts > 0)
-            count = int(runtime.total(torch.tensor(len(near_misses), device=device)))
-            weight = min(_NEAR_MISS_WEIGHT, _ALL_NEAR_MISSES_WEIGHT / max(count, 1))
-            background.add_without_targets(near_misses * weight**0.5)
-        block = solved()
-    return block
+    job.progress.begin("closed-form solves", 2)
+    first = solved(deepcopy(background))
+    clips.move_ends(first.layers[0])
+    shipped = sound.stretches[0].rows.to(device)
+    near_misses = _near_misses(first, without_keywords.to(device), shipped, clips.counts > 0)
+    count = int(runtime.total(torch.tensor(len(near_misses), device=device)))
+    weight = min(_NEAR_MISS_WEIGHT, _ALL_NEAR_MISSES_WEIGHT / max(count, 1))
+    background.add_without_targets(near_misses * weight**0.5)
+    return solved(background)
 
 
 class _KeywordClips:
@@ -186,14 +184,15 @@ def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
     return conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, readout.bias)[0].T
 
 
-def _near_misses(block: Block, rows: Tensor, is_keyword: Tensor) -> Tensor:
+def _near_misses(block: Block, rows: Tensor, shipped: Tensor, is_keyword: Tensor) -> Tensor:
     """H at the worst of them in the `rows`. Among all other windows they count for nothing."""
     (view,) = block.views
     if not len(rows):
         return rows.new_zeros(0, view.width)
-    scores = sliding_outputs(block, rows)[:, is_keyword].amax(dim=1)
+    levels = sliding_outputs(block, shipped).topk(_HIGHER_THAN_NEAR_MISSES, dim=0).values[-1]
+    scores = (sliding_outputs(block, rows) - levels)[:, is_keyword].amax(dim=1)
     worst = scores.topk(min(len(rows), _WINDOWS_AT_ONCE))
-    ends = worst.indices[worst.values >= _NEAR_MISS_SCORE]
+    ends = worst.indices[worst.values > 0]
     places = ends[:, None] + torch.tensor(view.offsets, device=rows.device) // block.stride
     return rows[places.clamp(0, len(rows) - 1)].flatten(1)
 

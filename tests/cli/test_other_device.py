@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -66,6 +67,16 @@ def test_a_stacked_clip_model_trains_there_and_classifies_anywhere(cli, phones, 
     on_device("train", clips.corpus, "--from", phones.folder, "--out", tmp_path / "m", *changes)
     words = ["classify", clips.corpus / "up", "--model", tmp_path / "m"]
     assert on_device(*words) == cli(*words, "--device", "cpu").out
+
+
+def test_keyword_detectors_are_fitted_there(cli, keywords, tmp_path):
+    corpus = shutil.copytree(keywords.corpus, tmp_path / "corpus")
+    (corpus / "smart-mirror").rename(corpus / "_unknown_")
+    background = ["--background", corpus / "_unknown_"]
+    on_device("train", corpus, "--encoder", "none", *background, "--out", tmp_path / "m")
+    words = ["classify", *keywords.unheard["computer"], "--model", tmp_path / "m"]
+    assert on_device(*words) == cli(*words, "--device", "cpu").out
+    assert cli(*words).out.count("computer") >= 18  # In each file's name, and in most labels.
 
 
 def test_transcripts_are_trained_on_and_aligned_there(cli, tmp_path):

@@ -12,7 +12,7 @@ from dsn_speech.training.detectors import OtherSound, Stretch, sliding_outputs
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Growth, TrainingData, grow
 
-WIDTH, LENGTH, CLIPS, RIDGE = 3, 14, 60, 0.2
+WIDTH, LENGTH, CLIPS, RIDGE = 32, 14, 60, 0.2
 QUIET, OTHER = 0, 1
 OFFSETS = np.arange(-3, 2)
 PATTERNS = 4 * np.random.default_rng(1).standard_normal((2, 4, WIDTH))
@@ -48,7 +48,7 @@ def around(rows):
 
 
 def test_the_readout_is_weighted_least_squares(monkeypatch):
-    monkeypatch.setattr(detectors, "_ROUNDS", 0)
+    monkeypatch.setattr(detectors, "_MOST_SHIFT", 0)
     stack, clips, targets, words, ends, other = fitted()
     at_ends = np.array([around(clip)[end] for clip, end in zip(clips, ends, strict=True)])
     means = np.array([at_ends[words == word].mean(axis=0) for word in (0, 1)])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from numerical import blobs, plain_job
 from safetensors.numpy import load_file
 from support import SMALL, phone_corpus, phone_string_corpus, sets
 
+from dsn_speech import load
 from dsn_speech.core.presets import preset
 from dsn_speech.core.runtime import CPU, Runtime
 from dsn_speech.training.minibatch import fit_minibatch
@@ -82,6 +84,20 @@ def test_uneven_shards_give_the_closed_form_of_one_process(corpus, cli, tmp_path
     one, two = (load_file(tmp_path / name / "model.safetensors") for name in ("one", "two"))
     for name in ("network.0.layers.0.weight", "network.0.layers.1.weight", "decoder.log_priors"):
         np.testing.assert_allclose(two[name], one[name], atol=1e-6, rtol=0)
+
+
+def test_two_ranks_fit_the_keyword_detectors_of_one(keywords, cli, tmp_path):
+    corpus = shutil.copytree(keywords.corpus, tmp_path / "corpus")
+    (corpus / "_unknown_").mkdir()
+    for take in keywords.unheard["alexa"]:  # They are sure to be near misses.
+        shutil.copy(take, corpus / "_unknown_")
+    words = ["train", corpus, "--encoder", "none", "--device", "cpu", *sets("augment.copies=0")]
+    cli(*words, "--out", "one")
+    torchrun(*words, "--out", tmp_path / "two")
+    one, two = (load(tmp_path / name) for name in ("one", "two"))
+    for take in keywords.unheard["computer"][:3]:
+        np.testing.assert_allclose(two.posteriors(take), one.posteriors(take), atol=0.02)
+    assert two.thresholds == pytest.approx(one.thresholds, abs=0.02)
 
 
 def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, cli, tmp_path):

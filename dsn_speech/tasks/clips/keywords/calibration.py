@@ -20,7 +20,7 @@ _KEYWORD_GAIN = 16.0
 _BACKGROUND_GAIN = 4.0
 # A keyword has even odds at this score, or at one that only this share of other words reach.
 _LOWEST_EVEN_SCORE = 0.4
-_OTHER_WORDS_ACCEPTED = 0.07
+_OTHER_WORDS_ACCEPTED = 0.11
 _POOLING = 0.5
 # Where all but this share of a keyword's own clips score more than the usual gap above that, the
 # score for even odds rises by a share of the excess.
@@ -28,9 +28,9 @@ _OWN_QUANTILE = 0.1
 _USUAL_GAP = 0.2
 _GAP_SHARE = 0.5
 # False alarms an hour: for each keyword by default, and in all at the points of the curve.
-_USUAL_ALARMS = 0.6
+_USUAL_ALARMS = 0.4
 # A long phrase is found well above this, so by default it need not have even those alarms.
-_LOWEST_USUAL_SCORE = 0.6
+_LOWEST_USUAL_SCORE = 0.65
 _CURVE_ALARMS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 # Peaks nearer than so many rows are one, and so near a keyword's own name they are no fault.
 _NEAR = 5
