@@ -26,13 +26,15 @@ print(onnxruntime.InferenceSession(sys.argv[1]).run(None, {"samples": samples})[
 
 
 def speech(data: Path, rate: int) -> np.ndarray:
-    """Test recordings end to end, less the first second, which is mostly silence."""
+    """Wake phrases and test sentences in turn, less the first second, which is mostly silence."""
+    phrases = sorted(data.glob("wake-words/*/*.opus"), key=lambda path: path.name, reverse=True)
+    sentences = sorted((data / "librispeech-phones/test").rglob("*.ogg"))
     parts = []
-    for path in sorted((data / "librispeech-phones/test").rglob("*.ogg")):
-        parts.append(read_samples(Source(path), rate))
+    for paths in zip(phrases, sentences, strict=False):
+        parts += [read_samples(Source(path), rate) for path in paths]
         if sum(map(len, parts)) >= (1 + max(SECONDS)) * rate:
             return np.concatenate(parts)[rate:]
-    sys.exit(f"{data} has too little speech in librispeech-phones/test.")
+    sys.exit(f"{data} has too little speech in wake-words and librispeech-phones/test.")
 
 
 def measure(model: str, data: Path, folder: Path) -> None:
