@@ -160,7 +160,7 @@ class ModelSettings(Settings):
 
     @property
     def fits_detectors(self) -> bool:
-        """Whether the one block is only a readout, which finds keywords."""
+        """Whether there is one block, which finds keywords. With `ridge` it is only a readout."""
         return self.fit == "detectors"
 
     @property
@@ -190,9 +190,9 @@ class ModelSettings(Settings):
     @property
     def descent(self) -> str:
         """How the hidden weights are trained, as results name it."""
-        if self.fits_detectors:
+        if self.fits_detectors and self.block.readout == "ridge":
             return "none, closed-form detectors"
-        if self.fit == "minibatch":
+        if self.fit != "full-batch":
             return f"minibatch {_METHOD_NAMES[self.minibatch.update]}"
         if not self.closed_form.iterations:
             return "none"
@@ -202,7 +202,11 @@ class ModelSettings(Settings):
     def unused_keys(self) -> set[str]:
         """Those that this way of training never reads."""
         if self.fits_detectors:
-            return self.as_table().keys() - {"preset", "fit", "context", "ridge", "precision"}
+            used = {"preset", "fit", "readout", "context", "ridge", "precision"}
+            if self.block.readout == "softmax":
+                used |= {"hidden", "layers", "width", "start_scale", "start_bias", "learning_rate"}
+                used |= asdict(self.minibatch).keys() - {"upper_rate", "lower_noise"}
+            return self.as_table().keys() - used
         if self.in_one_pass:
             unused = {"lower", "lower_context", "lower_stride", "upper_rate"}
         else:

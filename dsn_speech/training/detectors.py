@@ -5,9 +5,9 @@ row where it ends, and speech or quiet everywhere else. The closed form needs on
 of other sound go into it at little cost, and are weighted so that they cannot swamp a few clips.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -16,10 +16,13 @@ from torch.nn.functional import conv1d, one_hot, pad
 from dsn_speech.core.products import product
 from dsn_speech.core.records import UNLABELLED
 from dsn_speech.networks.block import Block, View
+from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.networks.layer import Layer
 from dsn_speech.training.frames import Frames
+from dsn_speech.training.hidden_detectors import fit_with_hidden_layer
 from dsn_speech.training.job import Job
 from dsn_speech.training.normal_equations import NormalEquations
+from dsn_speech.training.other_sound import OtherSound, Stretch
 
 # Weights in the sums, where the shipped sound has 1.
 _MEANS_WEIGHT = 1e-5
@@ -35,46 +38,6 @@ _NEAR_MISS_WEIGHT = 0.004
 _ALL_NEAR_MISSES_WEIGHT = 0.5
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Sound that is none of the keywords, with the `weight` that all of it has in the sums.
-
-    Attributes:
-        rows: (rows, values), as the frozen blocks pass them up, and standardised.
-        is_speech: (rows,).
-    """
-
-    rows: Tensor
-    is_speech: Tensor
-    weight: float
-
-
-@dataclass(frozen=True)
-class OtherSound:
-    """What keywords are told apart from.
-
-    Attributes:
-        blocks: The frozen blocks.
-        mean, scale: How their rows are standardised.
-        stretches: The shipped sound, and then any of the user's own.
-        quiet, other: The outputs for no speech, and for speech that is no keyword.
-    """
-
-    blocks: tuple[Block, ...]
-    mean: Tensor
-    scale: Tensor
-    stretches: Sequence[Stretch]
-    quiet: int
-    other: int
-
-    def view(self, offsets: Sequence[int]) -> View:
-        """Of every row from the first of the `offsets`, which count frames, to the last."""
-        stride = self.blocks[-1].stride
-        rows = range(min(*offsets, 0) // stride, max(*offsets, 0) // stride + 1)
-        own = tuple(stride * row for row in rows)
-        return View(len(self.blocks) - 1, own, self.mean, self.scale)
-
-
 def at_word_ends(frames: Frames, sound: OtherSound) -> Frames:
     """With a target only at the last frame of each utterance's keyword."""
     targets = frames.targets.cpu()
@@ -86,7 +49,11 @@ def at_word_ends(frames: Frames, sound: OtherSound) -> Frames:
 
 
 def fit_detectors(job: Job, sound: OtherSound) -> Block:
-    """Each keyword's output is 0 for average sound, and 1 on average where the keyword ends."""
+    """Each keyword's output is 0 for average sound, and 1 on average where the keyword ends.
+
+    With a softmax readout, the closed form only finds those ends, and the outputs are logits.
+    """
+    for_descent, job = job, job.wide()
     (view,) = job.views
     runtime = job.runtime
     device = runtime.device
@@ -94,7 +61,7 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
     background = NormalEquations(view.width, job.n_outputs, device)
     all_clips, without_keywords = _rest_of_clips(job, sound)
     for own in (*sound.stretches, all_clips):
-        targets = torch.where(own.is_speech, sound.other, sound.quiet)
+        targets = sound.targets_of(own)
         sums = _window_sums(own.rows.to(device), targets.to(device), view, stride, job.n_outputs)
         background.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
 
@@ -105,9 +72,12 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
         job.progress.step()
         return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
 
-    job.progress.begin("closed-form solves", 2)
+    is_all_closed_form = job.settings.block.readout == "ridge"
+    job.progress.begin("closed-form solves", 2 if is_all_closed_form else 1)
     first = solved(deepcopy(background))
     clips.move_ends(first.layers[0])
+    if not is_all_closed_form:
+        return fit_with_hidden_layer(for_descent, sound, all_clips, clips.end_rows, clips.words)
     shipped = sound.stretches[0].rows.to(device)
     near_misses = _near_misses(first, without_keywords.to(device), shipped, clips.counts > 0)
     count = int(runtime.total(torch.tensor(len(near_misses), device=device)))
@@ -122,21 +92,26 @@ class _KeywordClips:
     def __init__(self, job: Job, sound: OtherSound):
         frames = at_word_ends(job.frames, sound)
         index = (frames.targets != UNLABELLED).nonzero()[:, 0]
-        self._words = frames.targets[index].to(job.runtime.device, torch.long)
+        self._table = frames.estimates[len(sound.blocks) - 1]
+        self.words = frames.targets[index].to(job.runtime.device, torch.long)
         self._utterances, self._ends = frames.features.locate(index)
         self._reader = job.reader(_WINDOWS_AT_ONCE)
-        self.counts = job.runtime.total(one_hot(self._words, job.n_outputs).sum(dim=0))
+        self.counts = job.runtime.total(one_hot(self.words, job.n_outputs).sum(dim=0))
         last = frames.features.bounds.diff()[self._utterances] - 1
         shifts = torch.arange(-_MOST_SHIFT, _MOST_SHIFT + 1, device=frames.device)
         places = self._ends[:, None] + sound.blocks[-1].stride * shifts
         self._places = places.clamp_min(0).minimum(last[:, None])
+
+    @property
+    def end_rows(self) -> Tensor:
+        return self._table.bounds[self._utterances] + self._ends // self._table.stride
 
     def windows(self, ends: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         """H at each clip's end, and its keyword, some at a time."""
         ends = self._ends if ends is None else ends
         for start in range(0, len(ends), _WINDOWS_AT_ONCE):
             part = slice(start, start + _WINDOWS_AT_ONCE)
-            yield self._reader.at(self._utterances[part], ends[part]), self._words[part]
+            yield self._reader.at(self._utterances[part], ends[part]), self.words[part]
 
     def move_ends(self, readout: Layer) -> None:
         """To where they score best, since loudness tells only roughly where a word ends."""
@@ -178,10 +153,13 @@ def _solve(equations: NormalEquations, clips: _KeywordClips, job: Job) -> Layer:
 def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
     """The readout's Y at each of the standardised `rows`, without forming H."""
     (view,) = block.views
-    (readout,) = block.layers
+    first, *others = block.layers
     before, after = -view.offsets[0] // block.stride, view.offsets[-1] // block.stride
-    kernel = readout.weight.view(len(view.offsets), rows.shape[1], -1).permute(2, 1, 0)
-    return conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, readout.bias)[0].T
+    kernel = first.weight.view(len(view.offsets), rows.shape[1], -1).permute(2, 1, 0)
+    outputs = conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, first.bias)[0].T
+    for layer in others:
+        outputs = layer(HIDDEN_MAPS[block.hidden].forward(outputs))
+    return outputs
 
 
 def _near_misses(block: Block, rows: Tensor, shipped: Tensor, is_keyword: Tensor) -> Tensor:

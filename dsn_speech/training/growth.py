@@ -15,11 +15,12 @@ from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.probes import blocks_averaged
 from dsn_speech.training.blocks import fit_next, fit_together
-from dsn_speech.training.detectors import OtherSound, at_word_ends, fit_detectors
+from dsn_speech.training.detectors import at_word_ends, fit_detectors
 from dsn_speech.training.frame_errors import frame_errors
 from dsn_speech.training.frames import Frames, Table
 from dsn_speech.training.inputs import store_base_estimates, store_estimates
 from dsn_speech.training.job import Job
+from dsn_speech.training.other_sound import OtherSound
 from dsn_speech.training.snapshots import Snapshot, Snapshots
 
 
@@ -136,10 +137,10 @@ def grow(
         if settings.fits_detectors:
             if not (sound := data.other_sound):
                 raise DsnError("fit = 'detectors' is for a recipe of keywords. Choose another.")
-            job = replace(job, views=(sound.view(settings.block.context),)).wide()
+            job = replace(job, views=(sound.view(settings.block.context),))
             blocks = [fit_detectors(job, sound).to(CPU)]
             # A detector answers only where a keyword ends, so its errors are counted only there.
-            job = replace(job, frames=at_word_ends(train, sound))
+            job = replace(job, frames=at_word_ends(train, sound)).wide()
             dev = dev and at_word_ends(dev, sound)
         elif settings.in_one_pass:
             blocks = fit_together(job, data.states)

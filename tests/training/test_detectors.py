@@ -8,9 +8,10 @@ from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.layer import Layer
 from dsn_speech.training import detectors
-from dsn_speech.training.detectors import OtherSound, Stretch, sliding_outputs
+from dsn_speech.training.detectors import sliding_outputs
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Growth, TrainingData, grow
+from dsn_speech.training.other_sound import OtherSound, Stretch
 
 WIDTH, LENGTH, CLIPS, RIDGE = 32, 14, 60, 0.2
 QUIET, OTHER = 0, 1
@@ -36,7 +37,7 @@ def fitted(late=0):
     sound = OtherSound((as_it_is,), zeros, ones, [stretch], QUIET, OTHER)
     rows = torch.tensor(clips).float().flatten(0, 1)
     frames = Frames.of(rows, [LENGTH] * CLIPS, torch.tensor(targets).flatten().short())
-    settings = preset("tuned", fit="detectors", context=(-3, 1), ridge=RIDGE)
+    settings = preset("tuned", fit="detectors", readout="ridge", context=(-3, 1), ridge=RIDGE)
     growth = grow(TrainingData(frames, None, 4, 1, sound), settings, growth=Growth(sound.blocks))
     return growth.stack(settings), clips, targets, words, ends, other
 

@@ -24,11 +24,29 @@ _HEIGHTS = (1 / 3, 1)
 _PERTURBATION = {"speed": 0.15, "padding": 0.2, "noise": 0.7}
 _KEEPING_THE_VOICE = {"speed": 0.03, "noise": 0.3}
 _TABLES_OF_BLOCKS = ("features.", "labels.", "model.", "presets.")
-_KEYS_FOR_DETECTORS = {"features.encoder_precision", "model.precision", "model.ridge"}
+_KEYS_FOR_DETECTORS = {
+    "features.encoder_precision",
+    "model.precision",
+    "model.readout",
+    "model.ridge",
+}
 _SECONDS_BEFORE_KEYWORD = 0.16
 # Keywords get copies until there are about so many, or one each, or none if clips are very many.
 _KEYWORD_COPIES_IN_ALL = 500
 _TOO_MANY_TO_COPY = 10_000
+# With so many clips in a typical class, a hidden layer beats the closed form.
+_CLIPS_FOR_HIDDEN_LAYER = 50
+_HIDDEN_LAYER = {
+    "layers": 1,
+    "width": 256,
+    "epochs": 8,
+    "batch_size": 512,
+    "update": "adamw",
+    "learning_rate": 2e-3,
+    "input_noise": 1.0,
+    "dropout": 0.2,
+    "weight_decay": 0.3,
+}
 
 
 class _ForKeywords(NamedTuple):
@@ -64,12 +82,14 @@ def _for_detectors(asked: FeatureSettings) -> FeatureSettings:
     return replace(own, encoder=asked.encoder, encoder_precision=asked.encoder_precision)
 
 
-def for_keywords(asked: FeatureSettings, clips: int, word_seconds: float) -> dict[str, Any]:
+def for_keywords(asked: FeatureSettings, corpus: Corpus, word_seconds: float) -> dict[str, Any]:
     """Copies are set in noise and among other speech, as a keyword is when it is searched for."""
     features = _for_detectors(asked)
     hop = features.hop_ms / 1000
     before = min(word_seconds, LONGEST_KEYWORD_SECONDS) + _SECONDS_BEFORE_KEYWORD
     own = _KEYWORDS_ON_ENCODER if is_pretrained(asked) else _KEYWORDS_ON_MFCCS
+    clips = len(corpus.utterances)
+    has_many = median(corpus.label_counts().values()) >= _CLIPS_FOR_HIDDEN_LAYER
     copies = min(own.most_copies, max(1, round(_KEYWORD_COPIES_IN_ALL / clips)))
     return {
         "features": asdict(features),
@@ -88,7 +108,9 @@ def for_keywords(asked: FeatureSettings, clips: int, word_seconds: float) -> dic
         "model": {
             "fit": "detectors",
             "context": [-round(before / hop), round(own.seconds_after / hop)],
+            "readout": "softmax" if has_many else "ridge",
             "ridge": 0.3,
+            **_HIDDEN_LAYER,
         },
     }
 

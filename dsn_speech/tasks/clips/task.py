@@ -65,7 +65,7 @@ class ClipTask(Task[AnyDecoder]):
             settings = replace(settings, classes="words" if are_words else "other")
         minutes = labelled_minutes(corpus)
         if settings.classes == "words" and suit_detectors(asked, base, changed):
-            tables = for_keywords(asked.features, len(corpus.utterances), sample.seconds)
+            tables = for_keywords(asked.features, corpus, sample.seconds)
         elif is_pretrained(asked.features):
             tables = on_encoder(minutes, asked.features, settings.classes)
         else:

@@ -12,7 +12,7 @@ from dsn_speech.decoding.keywords import OperatingPoint
 from dsn_speech.decoding.logistic import sigmoid
 from dsn_speech.networks.block import Block
 from dsn_speech.networks.layer import Layer
-from dsn_speech.tasks.clips.keywords.shipped import Shipped
+from dsn_speech.tasks.clips.keywords.shipped import NEAR_ROWS, Shipped
 from dsn_speech.training.detectors import sliding_outputs
 
 # Logits for each unit of a readout's output.
@@ -32,8 +32,6 @@ _USUAL_ALARMS = 0.4
 # A long phrase is found well above this, so by default it need not have even those alarms.
 _LOWEST_USUAL_SCORE = 0.65
 _CURVE_ALARMS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-# Peaks nearer than so many rows are one, and so near a keyword's own name they are no fault.
-_NEAR = 5
 _TAIL = 20
 # Float32 has few probabilities above the one with these log-odds.
 _HIGHEST_LOG_ODDS = 12.0
@@ -67,42 +65,49 @@ def calibrate(
         false_alarms: An hour, in all, or 0 for the default.
     """
     outputs = sliding_outputs(block, shipped.rows())
-    is_fair = torch.ones_like(outputs, dtype=torch.bool)
+    gives_logits = block.n_hidden_layers > 0
+    is_counted = shipped.is_held_out() | (not gives_logits)
+    is_fair = is_counted[:, None].repeat(1, block.n_outputs)
     for output, name in keywords.items():
-        near = shipped.ends_of(name)[:, None] + np.arange(-_NEAR, _NEAR + 1)
-        is_fair[near.clip(0, shipped.length - 1), output] = False
+        is_fair[shipped.is_near(name), output] = False
     alone = slice(shipped.running, None)
-    words_alone = int((shipped.spans[:, 0] >= shipped.running).sum())
-    head = _head(outputs[alone], is_fair[alone], own_scores, words_alone)
+    word_starts = shipped.spans[:, 0]
+    words_alone = int(is_counted[word_starts[word_starts >= shipped.running]].sum())
+    accepted = _OTHER_WORDS_ACCEPTED * words_alone / len(keywords)
+    if gives_logits:
+        head = _head_on_logits(outputs[alone], is_fair[alone], list(keywords), accepted)
+        lowest_usual = np.zeros(block.n_outputs)
+    else:
+        head = _head(outputs[alone], is_fair[alone], own_scores, accepted)
+        lowest_usual = _KEYWORD_GAIN * _LOWEST_USUAL_SCORE + head.bias.numpy()
 
     is_fair[alone] = False
-    hours = shipped.running * row_seconds / 3600
+    hours = int(is_counted[: shipped.running].sum()) * row_seconds / 3600
     log_odds = head(outputs).log_softmax(dim=1).double().clamp_max_(-1e-12).exp_().logit_()
     peaks = {output: _peaks(log_odds[:, output], is_fair[:, output]) for output in keywords}
 
-    def point(each: float, lowest_score: float = -math.inf) -> OperatingPoint:
-        """At which `each` keyword has so many false alarms an hour."""
+    def point(each: float, lowest: np.ndarray | float = -math.inf) -> OperatingPoint:
+        """At which `each` keyword has so many false alarms an hour, or the `lowest` log-odds."""
         levels = np.full(block.n_outputs, np.inf)
         for output, own in peaks.items():
-            lowest = _KEYWORD_GAIN * lowest_score + float(head.bias[output])
-            levels[output] = np.clip(level_of(own, each * hours), lowest, _HIGHEST_LOG_ODDS)
+            levels[output] = min(level_of(own, each * hours), _HIGHEST_LOG_ODDS)
+        levels = np.maximum(levels, lowest)
         expected = sum(count_over(own, levels[output]) for output, own in peaks.items()) / hours
         return OperatingPoint(expected, tuple(sigmoid(levels).tolist()))
 
     asked = false_alarms / len(keywords)
-    chosen = point(asked) if asked else point(_USUAL_ALARMS, _LOWEST_USUAL_SCORE)
+    chosen = point(asked) if asked else point(_USUAL_ALARMS, lowest_usual)
     curve = tuple(point(alarms / len(keywords)) for alarms in _CURVE_ALARMS)
     return Calibration(replace(block, head=head), chosen, curve, 60 * hours)
 
 
 def _head(
-    outputs: Tensor, is_fair: Tensor, own_scores: dict[int, list[float]], words: int
+    outputs: Tensor, is_fair: Tensor, own_scores: dict[int, list[float]], accepted: float
 ) -> Layer:
-    """From the `outputs` for so many other `words`, each said alone."""
+    """From the `outputs` for other words, each said alone. So many are `accepted` by a keyword."""
     keywords = list(own_scores)
     gains = torch.full((outputs.shape[1],), _BACKGROUND_GAIN)
     even = torch.full_like(gains, 0.5)
-    accepted = _OTHER_WORDS_ACCEPTED * words / len(keywords)
     for output in keywords:
         level = level_of(_peaks(outputs[:, output], is_fair[:, output]), accepted)
         gains[output] = _KEYWORD_GAIN
@@ -116,9 +121,20 @@ def _head(
     return Layer(torch.diag(gains), -gains * even)
 
 
+def _head_on_logits(logits: Tensor, is_fair: Tensor, keywords: list[int], accepted: float) -> Layer:
+    """As `_head`, for a block that has learnt its odds, which need only be lowered."""
+    count = logits.shape[1]
+    background = logits[:, [n for n in range(count) if n not in keywords]].logsumexp(dim=1)
+    bias = torch.zeros(count)
+    for output in keywords:
+        level = level_of(_peaks(logits[:, output] - background, is_fair[:, output]), accepted)
+        bias[output] = -max(level, 0.0)
+    return Layer(torch.eye(count), bias)
+
+
 def _peaks(scores: Tensor, is_fair: Tensor) -> np.ndarray:
     """Highest first."""
-    highest = max_pool1d(scores[None], 2 * _NEAR + 1, stride=1, padding=_NEAR)[0]
+    highest = max_pool1d(scores[None], 2 * NEAR_ROWS + 1, stride=1, padding=NEAR_ROWS)[0]
     return scores[(scores == highest) & is_fair].sort(descending=True).values.double().numpy()
 
 

@@ -27,6 +27,9 @@ ON_MFCCS = "mfcc"
 ON_ENCODER = "whisper-base"
 # Standardised rows are rounded to multiples of this. Finer steps found no more keywords.
 _ROUNDING = 1.0
+# Peaks that are nearer than this are one event.
+NEAR_ROWS = 5
+_HELD_OUT_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,17 @@ class Shipped:
             np.bincount(own, minlength=rows + 1) for own in (self.spans[:, 0], self.spans[:, 1] + 1)
         )
         return torch.from_numpy((starts - ends).cumsum()[:rows] > 0)
+
+    def is_held_out(self) -> Tensor:
+        """Every other stretch. A hidden layer is kept from these, to count its false alarms."""
+        return torch.arange(self.length) // _HELD_OUT_ROWS % 2 == 1
+
+    def is_near(self, label: str) -> Tensor:
+        """Which rows are so near the end of a class's name that finding it there is no fault."""
+        near = self.ends_of(label)[:, None] + np.arange(-NEAR_ROWS, NEAR_ROWS + 1)
+        is_near = torch.zeros(self.length, dtype=torch.bool)
+        is_near[near.clip(0, self.length - 1)] = True
+        return is_near
 
     def ends_of(self, label: str) -> np.ndarray:
         """The rows where the words of a class's name end, as in `lights_on`, if they are said."""

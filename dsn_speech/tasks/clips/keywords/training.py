@@ -25,8 +25,9 @@ from dsn_speech.tasks.clips.keywords.sampling import LONGEST_KEYWORD_SECONDS
 from dsn_speech.tasks.clips.keywords.shipped import shipped_for
 from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.tasks.task import Refit, TrainingRequest
-from dsn_speech.training.detectors import OtherSound, Stretch, sliding_outputs
+from dsn_speech.training.detectors import sliding_outputs
 from dsn_speech.training.inputs import passed_up
+from dsn_speech.training.other_sound import OtherSound, Stretch
 
 # The user's background is read in pieces, an hour at most.
 _PIECE_SECONDS = 10.0
@@ -49,7 +50,7 @@ class KeywordTraining(ClipTraining):
         if not corpus.label_counts("train").keys() - set(BACKGROUND_CLASSES):
             raise DsnError("has only background classes. Add a keyword's clips.", corpus.root)
         super().__init__(request, corpus, front_end)
-        stretches = [Stretch(shipped.rows(), shipped.is_speech(), 1.0), *self._users_background()]
+        stretches = [self._shipped_sound(), *self._users_background()]
         quiet, other = map(self._labels.index, (QUIET_CLASS, OTHER_SPEECH))
         sound = OtherSound(shipped.blocks, shipped.mean, shipped.scale, stretches, quiet, other)
         self.data = replace(self.data, other_sound=sound)
@@ -73,6 +74,13 @@ class KeywordTraining(ClipTraining):
     @property
     def _row_seconds(self) -> float:
         return self._shipped.blocks[-1].stride * self.front_end.hop
+
+    def _shipped_sound(self) -> Stretch:
+        shipped = self._shipped
+        is_left_out = shipped.is_held_out()
+        for label in set(self._labels) - set(BACKGROUND_CLASSES):
+            is_left_out |= shipped.is_near(label)
+        return Stretch(shipped.rows(), shipped.is_speech(), 1.0, ~is_left_out)
 
     def _users_background(self) -> list[Stretch]:
         request = self._request
