@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,23 +19,38 @@ from dsn_speech.training.detectors import sliding_outputs
 # Logits for each unit of a readout's output.
 _KEYWORD_GAIN = 16.0
 _BACKGROUND_GAIN = 4.0
-# A keyword has even odds at this score, or at one that only this share of other words reach.
+# A keyword has even odds at this score, or at one that only a share of other words reach.
 _LOWEST_EVEN_SCORE = 0.4
-_OTHER_WORDS_ACCEPTED = 0.11
 _POOLING = 0.5
 # Where all but this share of a keyword's own clips score more than the usual gap above that, the
 # score for even odds rises by a share of the excess.
 _OWN_QUANTILE = 0.1
 _USUAL_GAP = 0.2
 _GAP_SHARE = 0.5
-# False alarms an hour: for each keyword by default, and in all at the points of the curve.
-_USUAL_ALARMS = 0.4
-# A long phrase is found well above this, so by default it need not have even those alarms.
-_LOWEST_USUAL_SCORE = 0.65
+# False alarms an hour, in all, at the points of the curve.
 _CURVE_ALARMS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _TAIL = 20
 # Float32 has few probabilities above the one with these log-odds.
 _HIGHEST_LOG_ODDS = 12.0
+
+
+class _Usual(NamedTuple):
+    """How strict a model is by default.
+
+    Attributes:
+        words_accepted: The share of other words, each said alone, that get a label.
+        alarms: An hour, for each keyword.
+        lowest: The lowest threshold, as an output of the block. A long phrase is found well
+            above it, and so need not have even those alarms.
+    """
+
+    words_accepted: float
+    alarms: float
+    lowest: float
+
+
+_FOR_CLOSED_FORM = _Usual(0.11, 0.4, 0.65)
+_FOR_LOGITS = _Usual(0.04, 0.8, 1.5)
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,7 @@ def calibrate(
     """
     outputs = sliding_outputs(block, shipped.rows())
     gives_logits = block.n_hidden_layers > 0
+    usual = _FOR_LOGITS if gives_logits else _FOR_CLOSED_FORM
     is_counted = shipped.is_held_out() | (not gives_logits)
     is_fair = is_counted[:, None].repeat(1, block.n_outputs)
     for output, name in keywords.items():
@@ -73,13 +90,11 @@ def calibrate(
     alone = slice(shipped.running, None)
     word_starts = shipped.spans[:, 0]
     words_alone = int(is_counted[word_starts[word_starts >= shipped.running]].sum())
-    accepted = _OTHER_WORDS_ACCEPTED * words_alone / len(keywords)
+    accepted = usual.words_accepted * words_alone / len(keywords)
     if gives_logits:
         head = _head_on_logits(outputs[alone], is_fair[alone], list(keywords), accepted)
-        lowest_usual = np.zeros(block.n_outputs)
     else:
         head = _head(outputs[alone], is_fair[alone], own_scores, accepted)
-        lowest_usual = _KEYWORD_GAIN * _LOWEST_USUAL_SCORE + head.bias.numpy()
 
     is_fair[alone] = False
     hours = int(is_counted[: shipped.running].sum()) * row_seconds / 3600
@@ -96,7 +111,8 @@ def calibrate(
         return OperatingPoint(expected, tuple(sigmoid(levels).tolist()))
 
     asked = false_alarms / len(keywords)
-    chosen = point(asked) if asked else point(_USUAL_ALARMS, lowest_usual)
+    lowest = head(torch.full((block.n_outputs,), usual.lowest)).numpy()
+    chosen = point(asked) if asked else point(usual.alarms, lowest)
     curve = tuple(point(alarms / len(keywords)) for alarms in _CURVE_ALARMS)
     return Calibration(replace(block, head=head), chosen, curve, 60 * hours)
 
