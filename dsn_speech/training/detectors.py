@@ -187,7 +187,7 @@ def _rest_of_clips(job: Job, sound: OtherSound) -> tuple[Stretch, Tensor]:
     rows = (table.rows.cpu() - sound.mean) * sound.scale
     is_speech = targets != sound.quiet
     has_keyword = torch.isin(utterance, utterance[is_speech & (targets != sound.other)])
-    return Stretch(rows, is_speech, _CLIPS_WEIGHT), rows[~has_keyword.cpu()]
+    return Stretch(rows, is_speech.cpu(), _CLIPS_WEIGHT), rows[~has_keyword.cpu()]
 
 
 def _window_sums(

@@ -69,11 +69,13 @@ def test_a_stacked_clip_model_trains_there_and_classifies_anywhere(cli, phones, 
     assert on_device(*words) == cli(*words, "--device", "cpu").out
 
 
-def test_keyword_detectors_are_fitted_there(cli, keywords, tmp_path):
+@pytest.mark.parametrize("readout", ["ridge", "softmax"])
+def test_keyword_detectors_are_fitted_there(cli, keywords, tmp_path, readout):
     corpus = shutil.copytree(keywords.corpus, tmp_path / "corpus")
     (corpus / "smart-mirror").rename(corpus / "_unknown_")
-    background = ["--background", corpus / "_unknown_"]
-    on_device("train", corpus, "--encoder", "none", *background, "--out", tmp_path / "m")
+    changes = sets(f"model.readout={readout}", "corpus.refit=false")
+    options = ["--background", corpus / "_unknown_", *changes]
+    on_device("train", corpus, "--encoder", "none", *options, "--out", tmp_path / "m")
     words = ["classify", *keywords.unheard["computer"], "--model", tmp_path / "m"]
     assert on_device(*words) == cli(*words, "--device", "cpu").out
     assert cli(*words).out.count("computer") >= 18  # In each file's name, and in most labels.

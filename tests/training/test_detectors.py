@@ -1,6 +1,7 @@
 """The detectors' sums and solve, against windows that are written out one by one."""
 
 import numpy as np
+import pytest
 import torch
 
 from dsn_speech.core.presets import preset
@@ -19,7 +20,7 @@ OFFSETS = np.arange(-3, 2)
 PATTERNS = 4 * np.random.default_rng(1).standard_normal((2, 4, WIDTH))
 
 
-def fitted(late=0):
+def fitted(late=0, readout="ridge"):
     """Each clip has its word's pattern in noise. A few labels end so many frames `late`."""
     rng = np.random.default_rng(0)
     clips = rng.standard_normal((CLIPS, LENGTH, WIDTH))
@@ -37,7 +38,10 @@ def fitted(late=0):
     sound = OtherSound((as_it_is,), zeros, ones, [stretch], QUIET, OTHER)
     rows = torch.tensor(clips).float().flatten(0, 1)
     frames = Frames.of(rows, [LENGTH] * CLIPS, torch.tensor(targets).flatten().short())
-    settings = preset("tuned", fit="detectors", readout="ridge", context=(-3, 1), ridge=RIDGE)
+    descent = {"passes": "outputs", "epochs": (10,), "precision": "float32"}
+    settings = preset(
+        "tuned", fit="detectors", readout=readout, context=(-3, 1), ridge=RIDGE, **descent
+    )
     growth = grow(TrainingData(frames, None, 4, 1, sound), settings, growth=Growth(sound.blocks))
     return growth.stack(settings), clips, targets, words, ends, other
 
@@ -89,8 +93,18 @@ def test_a_detector_peaks_where_its_word_ends():
     assert peaks == ends.tolist()
 
 
-def test_sliding_outputs_are_those_of_the_stack():
-    stack, clips, *_ = fitted()
+def test_a_hidden_layer_answers_only_near_where_its_word_ends():
+    stack, clips, _, words, ends, _ = fitted(readout="softmax")
+    for clip, word, end in zip(clips, words, ends, strict=True):
+        answers = sliding_outputs(stack.blocks[-1], torch.tensor(clip).float()).argmax(dim=1)
+        rows = (answers > OTHER).nonzero()[:, 0].tolist()
+        assert answers[end] == 2 + word
+        assert end - 2 <= min(rows) <= max(rows) <= end + 2
+
+
+@pytest.mark.parametrize("readout", ["ridge", "softmax"])
+def test_sliding_outputs_are_those_of_the_stack(readout):
+    stack, clips, *_ = fitted(readout=readout)
     rows = torch.tensor(clips[0]).float()
     expected = Stack(stack.blocks).forward(rows[None], torch.tensor([LENGTH]))[0]
     ours = sliding_outputs(stack.blocks[-1], rows).log_softmax(dim=1)

@@ -100,6 +100,14 @@ def test_two_ranks_fit_the_keyword_detectors_of_one(keywords, cli, tmp_path):
     assert two.thresholds == pytest.approx(one.thresholds, abs=0.02)
 
 
+def test_two_ranks_fit_keyword_detectors_with_a_hidden_layer(keywords, tmp_path):
+    changes = sets("model.readout=softmax", "corpus.refit=false")
+    torchrun("train", keywords.corpus, "--encoder", "none", *changes, "--out", tmp_path / "two")
+    model = load(tmp_path / "two")
+    said = [model.classify(p).label == k for k, takes in keywords.unheard.items() for p in takes]
+    assert np.mean(said) >= 0.85
+
+
 def test_when_a_rank_dies_the_other_stops_and_the_same_command_resumes(corpus, cli, tmp_path):
     changes = sets(*SMALL, "model.epochs=8", "augment.copies=0")
     words = ["run", "demo", "--data", str(corpus), "--out", str(tmp_path / "two"), *changes]

@@ -173,6 +173,27 @@ def test_near_misses_among_the_unknown_clips_are_passed_over(keywords, tmp_path)
     assert found(taught, lambda path: read_samples(Source(path), RATE)) >= 0.8 * len(takes)
 
 
+def test_many_clips_get_a_hidden_layer_that_names_them_better(tmp_path):
+    words = ("go", "no", "down")
+    clips = read_corpus(shared("speech-commands"), CorpusSettings())
+    for u in clips.split("train") + clips.split("dev"):
+        if u.segments[0].label in words:
+            split = "test" if u.split == "dev" else "train"
+            copied([u.source.path], tmp_path / "corpus" / split, lambda path: path.parent.name)
+    default = trained(tmp_path / "corpus", tmp_path / "default")
+    closed = trained(tmp_path / "corpus", tmp_path / "closed", overrides={"model.readout": "ridge"})
+    assert (default.descent, closed.descent) == ("minibatch AdamW", "none, closed-form detectors")
+    assert default.accuracy > closed.accuracy > 75
+    assert default.search.minutes == pytest.approx(closed.search.minutes / 2, rel=0.02)
+
+    model = dsn_speech.load(default.folder)
+    takes = sorted(tmp_path.glob("corpus/test/*/*"))[::8]
+    samples = np.concatenate([read_samples(Source(take), RATE) for take in takes])
+    searched = [(s.end, s.label) for s in model.classify(samples, RATE, find=True).segments]
+    assert len(searched) > len(takes) / 2
+    assert [(s.end, s.label) for s in model.stream(RATE).events([samples])] == searched
+
+
 def test_a_phrase_that_is_too_long_is_named(keywords, tmp_path):
     copied(sorted(DEMO.glob("train/*/*.opus"))[:5], tmp_path / "long", lambda path: "sentence")
     notes = trained(tmp_path / "long", tmp_path / "run", classes="words").notes

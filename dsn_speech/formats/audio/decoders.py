@@ -156,7 +156,6 @@ def _container(path: Path, part: Part) -> Iterator[Any]:
                 "r",
                 format="mp3" if part.kind == "mp3" else None,
                 container_options=options,
-                metadata_errors="replace",
             ) as container:
                 yield container
         except av.FFmpegError:

@@ -98,6 +98,15 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.parametrize("name", ["mp4", "webm"])
+def test_a_tag_that_is_not_utf_8_does_no_harm(saved, name):
+    data = EVERY[name]()
+    clean = audio.read_samples(saved(data), RATE)
+    assert b"Lavf" in data
+    in_latin_1 = audio.read_samples(saved(data.replace(b"Lavf", b"L\xe4vf")), RATE)
+    np.testing.assert_array_equal(in_latin_1, clean)
+
+
 def loudness(samples):
     return samples[: len(samples) // 800 * 800].reshape(-1, 800).std(axis=1)
 

@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from dsn_speech.tasks.clips.keywords.calibration import count_over, level_of
+from dsn_speech.tasks.clips.keywords.peaks import count_over, level_of
 from dsn_speech.tasks.clips.keywords.shipped import ON_ENCODER, ON_MFCCS, read_shipped
 
 
