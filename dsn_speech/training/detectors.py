@@ -34,8 +34,8 @@ _WINDOWS_AT_ONCE = 2048
 # A near miss, in a clip without a keyword, outscores all but so many rows of the shipped sound.
 _HIGHER_THAN_NEAR_MISSES = 5
 # Each has this weight, until all of them together have the second.
-_NEAR_MISS_WEIGHT = 0.004
-_ALL_NEAR_MISSES_WEIGHT = 0.5
+_NEAR_MISS_WEIGHT = 0.002
+_ALL_NEAR_MISSES_WEIGHT = 0.1
 
 
 def at_word_ends(frames: Frames, sound: OtherSound) -> Frames:

@@ -147,9 +147,10 @@ def _container(path: Path, part: Part) -> Iterator[Any]:
     import av
 
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-    if part.unfinished is not None:
-        options["ignore_length"] = "1"
     with _Slice(path, part.start, part.stop) as file:
+        if part.unfinished is not None and file.read(12).endswith(b"WAVE"):
+            options["ignore_length"] = "1"  # PyAV warns of it for any other container.
+        file.seek(0)
         try:
             with av.open(
                 file,

@@ -36,7 +36,7 @@ def by_ffmpeg(container, codec, *, piped=False, gap_at=None, rate=RATE, **option
     file = Pipe() if piped else io.BytesIO()
     with av.open(file, "w", format=container, options=options) as output:
         stream = output.add_stream(codec, rate=rate, layout="mono")
-        stream.bit_rate = 48000
+        stream.codec_context.bit_rate = 48000
         frame = av.AudioFrame.from_ndarray(SPEECH[None], format="fltp", layout="mono")
         frame.rate, frame.pts = RATE, 0
         for packet in [*stream.encode(frame), *stream.encode(None)]:
