@@ -74,7 +74,7 @@ def train(
         typer.Option(
             metavar="N",
             help="Take the classes for words, and let a search raise so many in an hour. "
-            "Default: at most 0.4 for each keyword.",
+            "Default: under one for each keyword.",
         ),
     ] = None,
     background: Annotated[

@@ -1,4 +1,4 @@
-"""Training for keywords: closed-form detectors, on shipped blocks and against shipped sound."""
+"""Training for keywords: detectors on shipped blocks and against shipped sound."""
 
 from collections import defaultdict
 from collections.abc import Collection
