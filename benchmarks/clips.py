@@ -33,6 +33,7 @@ from dsn_speech.workflows.recipes import Overrides, load_recipe
 from dsn_speech.workflows.results import RunResult
 
 RATE = 16000
+FRAME_BY_FRAME = {"model.fit": "minibatch"}
 DIGIT_SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 # For each value of `encoder`, the peer's name, how to fit it, and what it sees of a clip.
 PEERS = {
@@ -105,7 +106,7 @@ def in_room(clip: Utterance, rng: np.random.Generator) -> np.ndarray:
     return room
 
 
-def few(data: Path, split: str, encoder: str) -> None:
+def few(data: Path, split: str, encoder: str, **options: Any) -> None:
     source = read_corpus(data / "speech-commands", CorpusSettings())
     rng = np.random.default_rng(0)
     words = [label for label in source.label_counts() if not label.startswith("_")]
@@ -117,7 +118,7 @@ def few(data: Path, split: str, encoder: str) -> None:
                 soundfile.write(
                     Path(folder, f"{own[number].id}.wav"), in_room(own[number], rng), RATE
                 )
-        result, task = trained(Path(folder), encoder)
+        result, task = trained(Path(folder), encoder, **options)
         name, fit, pooling = PEERS[encoder]
         peer = fit(task)
     known = [u for u in source.split(split) if u.segments[0].label in words]
@@ -127,7 +128,7 @@ def few(data: Path, split: str, encoder: str) -> None:
     unheard += [u for u in others if u.split == "train"][split == "test" :: 2]
     truth = np.array([u.segments[0].label for u in known])
     audio = [in_room(u, rng) for u in known + unheard]
-    print(f"twenty clips a word, on {result.front_end}")
+    print(f"twenty clips a word, on {result.front_end}, with {options or 'no options'}")
 
     scores = peer.decision_function(pooled_audio(task, audio[: len(known)], pooling))
     tops = peer.classes_[np.where(np.isin(peer.classes_, words), scores, -np.inf).argmax(axis=1)]
@@ -187,9 +188,10 @@ def main() -> None:
         if "background" in args.parts:
             commands(args.data, encoder, background=args.data / "librispeech-phones/train")
         if "frames" in args.parts:
-            commands(args.data, encoder, overrides={"model.fit": "minibatch"})
+            commands(args.data, encoder, overrides=FRAME_BY_FRAME)
         if "few" in args.parts:
             few(args.data, args.split, encoder)
+            few(args.data, args.split, encoder, overrides=FRAME_BY_FRAME)
         if "other" in args.parts:
             other_classes(args.data, encoder)
     if "fsdd" in args.parts:

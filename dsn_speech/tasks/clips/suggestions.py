@@ -39,6 +39,7 @@ _CLIPS_FOR_HIDDEN_LAYER = 50
 _HIDDEN_LAYER = {
     "layers": 1,
     "width": 256,
+    "start_scale": 1.0,
     "epochs": 6,
     "batch_size": 512,
     "update": "adamw",
