@@ -55,7 +55,8 @@ def read_packed(path: Path) -> Packed:
             later = about["format_version"] > FORMAT_VERSION
             arrays = {} if later else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
-        raise DsnError("is not a dsn-speech model, or is cut short. Copy it again.", path) from None
+        cure = "Give a run's folder or its model.safetensors, or copy that again."
+        raise DsnError(f"is not a dsn-speech model, or is cut short. {cure}", path) from None
     if later:
         cause = f"is in model format {about['format_version']}, which is later than this release."
         raise DsnError(f"{cause} Upgrade dsn-speech.", path)

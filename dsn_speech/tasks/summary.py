@@ -57,12 +57,13 @@ class Search:
     """What a search for keywords finds, at the model's own thresholds.
 
     Attributes:
-        recall: The percentage of the keywords' clips.
+        recall: The percentage of so many `clips` of the keywords.
         false_alarms: An hour, as measured in so many `minutes` of other sound.
         curve: [false alarms, recall] at other thresholds.
     """
 
     recall: float
+    clips: int
     false_alarms: float
     minutes: float
     curve: list[list[float]]
@@ -70,7 +71,7 @@ class Search:
     def __str__(self) -> str:
         alarms = f"{self.false_alarms:.1f}" if self.false_alarms >= 0.1 else "under 0.1"
         return (
-            f"a search of each keyword's clips finds {self.recall:.1f}%, with {alarms} false "
+            f"a search finds {self.recall:.1f}% of {self.clips} keyword clips, with {alarms} false "
             f"alarms an hour by a count in {self.minutes:.0f} minutes of other sound"
         )
 

@@ -11,16 +11,16 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv1d, one_hot, pad
+from torch.nn.functional import one_hot, pad
 
 from dsn_speech.core.products import product
 from dsn_speech.core.records import UNLABELLED
 from dsn_speech.networks.block import Block, View
-from dsn_speech.networks.hidden import HIDDEN_MAPS
 from dsn_speech.networks.layer import Layer
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.hidden_detectors import fit_with_hidden_layer
 from dsn_speech.training.job import Job
+from dsn_speech.training.look_alikes import near_misses, without_keywords
 from dsn_speech.training.normal_equations import NormalEquations
 from dsn_speech.training.other_sound import OtherSound, Stretch
 
@@ -31,11 +31,6 @@ _CLIPS_WEIGHT = 0.05
 # Between the two solves, a keyword's end moves by at most so many rows from where it was found.
 _MOST_SHIFT = 3
 _WINDOWS_AT_ONCE = 2048
-# A near miss, in a clip without a keyword, outscores all but so many rows of the shipped sound.
-_HIGHER_THAN_NEAR_MISSES = 5
-# Each has this weight, until all of them together have the second.
-_NEAR_MISS_WEIGHT = 0.002
-_ALL_NEAR_MISSES_WEIGHT = 0.1
 
 
 def at_word_ends(frames: Frames, sound: OtherSound) -> Frames:
@@ -58,32 +53,36 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
     runtime = job.runtime
     device = runtime.device
     stride = sound.blocks[-1].stride
-    background = NormalEquations(view.width, job.n_outputs, device)
-    all_clips, without_keywords = _rest_of_clips(job, sound)
-    for own in (*sound.stretches, all_clips):
-        targets = sound.targets_of(own)
-        sums = _window_sums(own.rows.to(device), targets.to(device), view, stride, job.n_outputs)
-        background.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
-
+    equations = NormalEquations(view.width, job.n_outputs, device)
     clips = _KeywordClips(job, sound)
+    is_keyword = clips.counts > 0
 
-    def solved(equations: NormalEquations) -> Block:
-        readout = _solve(equations, clips, job)
+    def add(own: Stretch) -> None:
+        targets = sound.targets_of(own).to(device)
+        sums = _window_sums(own.rows.to(device), targets, view, stride, job.n_outputs)
+        equations.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
+
+    def solved() -> Block:
+        readout = _solve(deepcopy(equations), clips, job)
         job.progress.step()
         return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
 
     is_all_closed_form = job.settings.block.readout == "ridge"
     job.progress.begin("closed-form solves", 2 if is_all_closed_form else 1)
-    first = solved(deepcopy(background))
+    all_clips, other_clips = _rest_of_clips(job, sound)
+    add(sound.shipped)
+    add(all_clips)
+    first = solved()
     clips.move_ends(first.layers[0])
+    background = sound.background and without_keywords(sound.background, first, is_keyword)
     if not is_all_closed_form:
+        sound = replace(sound, background=background)
         return fit_with_hidden_layer(for_descent, sound, all_clips, clips.end_rows, clips.words)
-    shipped = sound.stretches[0].rows.to(device)
-    near_misses = _near_misses(first, without_keywords.to(device), shipped, clips.counts > 0)
-    count = int(runtime.total(torch.tensor(len(near_misses), device=device)))
-    weight = min(_NEAR_MISS_WEIGHT, _ALL_NEAR_MISSES_WEIGHT / max(count, 1))
-    background.add_without_targets(near_misses * weight**0.5)
-    return solved(background)
+
+    if background:
+        add(background)
+    equations.add_without_targets(near_misses(other_clips, sound, first, is_keyword, runtime))
+    return solved()
 
 
 class _KeywordClips:
@@ -148,31 +147,6 @@ def _solve(equations: NormalEquations, clips: _KeywordClips, job: Job) -> Layer:
     # The rows are centred, so average sound scores the bias.
     rises = (means.T * weight).sum(dim=0).clamp_min(1e-20).where(is_keyword, 1)
     return Layer((weight / rises).contiguous(), bias.where(~is_keyword, 0))
-
-
-def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
-    """The readout's Y at each of the standardised `rows`, without forming H."""
-    (view,) = block.views
-    first, *others = block.layers
-    before, after = -view.offsets[0] // block.stride, view.offsets[-1] // block.stride
-    kernel = first.weight.view(len(view.offsets), rows.shape[1], -1).permute(2, 1, 0)
-    outputs = conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, first.bias)[0].T
-    for layer in others:
-        outputs = layer(HIDDEN_MAPS[block.hidden].forward(outputs))
-    return outputs
-
-
-def _near_misses(block: Block, rows: Tensor, shipped: Tensor, is_keyword: Tensor) -> Tensor:
-    """H at the worst of them in the `rows`. Among all other windows they count for nothing."""
-    (view,) = block.views
-    if not len(rows):
-        return rows.new_zeros(0, view.width)
-    levels = sliding_outputs(block, shipped).topk(_HIGHER_THAN_NEAR_MISSES, dim=0).values[-1]
-    scores = (sliding_outputs(block, rows) - levels)[:, is_keyword].amax(dim=1)
-    worst = scores.topk(min(len(rows), _WINDOWS_AT_ONCE))
-    ends = worst.indices[worst.values > 0]
-    places = ends[:, None] + torch.tensor(view.offsets, device=rows.device) // block.stride
-    return rows[places.clamp(0, len(rows) - 1)].flatten(1)
 
 
 def _rest_of_clips(job: Job, sound: OtherSound) -> tuple[Stretch, Tensor]:

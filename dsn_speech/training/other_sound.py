@@ -1,12 +1,14 @@
-"""The sound that keyword detectors are fitted against."""
+"""The sound that keyword detectors are fitted against, and their outputs in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import conv1d, pad
 
 from dsn_speech.networks.block import Block, View
+from dsn_speech.networks.hidden import HIDDEN_MAPS
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,21 @@ class OtherSound:
     Attributes:
         blocks: The frozen blocks.
         mean, scale: How their rows are standardised.
-        stretches: The shipped sound, and then any of the user's own.
+        background: The user's own, which nobody has checked for keywords.
         quiet, other: The outputs for no speech, and for speech that is no keyword.
     """
 
     blocks: tuple[Block, ...]
     mean: Tensor
     scale: Tensor
-    stretches: Sequence[Stretch]
+    shipped: Stretch
+    background: Stretch | None
     quiet: int
     other: int
+
+    @property
+    def stretches(self) -> list[Stretch]:
+        return [self.shipped, self.background] if self.background else [self.shipped]
 
     def view(self, offsets: Sequence[int]) -> View:
         """Of every row from the first of the `offsets`, which count frames, to the last."""
@@ -52,3 +59,15 @@ class OtherSound:
 
     def targets_of(self, stretch: Stretch) -> Tensor:
         return torch.where(stretch.is_speech, self.other, self.quiet)
+
+
+def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
+    """The readout's Y at each of the standardised `rows`, without forming H."""
+    (view,) = block.views
+    first, *others = block.layers
+    before, after = -view.offsets[0] // block.stride, view.offsets[-1] // block.stride
+    kernel = first.weight.view(len(view.offsets), rows.shape[1], -1).permute(2, 1, 0)
+    outputs = conv1d(pad(rows.T[None], (before, after), "replicate"), kernel, first.bias)[0].T
+    for layer in others:
+        outputs = layer(HIDDEN_MAPS[block.hidden].forward(outputs))
+    return outputs

@@ -46,8 +46,8 @@ class Stream:
         samples = np.asarray(chunk)
         if samples.dtype.kind not in "iuf" or not samples.ndim:
             raise DsnError(
-                "a chunk is an array of samples. For 16-bit bytes, give "
-                "numpy.frombuffer(chunk, numpy.int16)."
+                "a chunk is an array of samples, and events() takes a list of them. For 16-bit "
+                "bytes, give numpy.frombuffer(chunk, numpy.int16)."
             )
         if not len(samples):
             return []

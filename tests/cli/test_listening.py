@@ -84,6 +84,7 @@ def test_a_files_header_passes_only_if_it_says_the_same(piped, speech):
     assert "at 16000 Hz, and --rate is 8000" in piped(wav, "--rate", 8000, status=1).err
     stereo = file_of(np.c_[speech.pcm, speech.pcm], "WAV")
     assert "2 channels" in piped(stereo, "--rate", RATE, status=1).err
+    assert "an audio file" in piped(b"\0\0\0\x1cftypM4A " + wav, "--rate", RATE, status=1).err
     assert "an audio file" in piped(file_of(speech.pcm, "FLAC"), "--rate", RATE, status=1).err
 
 

@@ -9,10 +9,9 @@ from dsn_speech.networks.block import FEATURES, Block, View
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.layer import Layer
 from dsn_speech.training import detectors
-from dsn_speech.training.detectors import sliding_outputs
 from dsn_speech.training.frames import Frames
 from dsn_speech.training.growth import Growth, TrainingData, grow
-from dsn_speech.training.other_sound import OtherSound, Stretch
+from dsn_speech.training.other_sound import OtherSound, Stretch, sliding_outputs
 
 WIDTH, LENGTH, CLIPS, RIDGE = 32, 14, 60, 0.2
 QUIET, OTHER = 0, 1
@@ -35,7 +34,7 @@ def fitted(late=0, readout="ridge"):
     view = View(FEATURES, (0,), zeros, ones)
     as_it_is = Block((view,), "relu", (Layer(torch.eye(WIDTH), zeros),), passes="outputs")
     stretch = Stretch(torch.tensor(other).float(), torch.tensor(other[:, 0] > 0), 1.0)
-    sound = OtherSound((as_it_is,), zeros, ones, [stretch], QUIET, OTHER)
+    sound = OtherSound((as_it_is,), zeros, ones, stretch, None, QUIET, OTHER)
     rows = torch.tensor(clips).float().flatten(0, 1)
     frames = Frames.of(rows, [LENGTH] * CLIPS, torch.tensor(targets).flatten().short())
     descent = {"passes": "outputs", "epochs": (10,), "precision": "float32"}

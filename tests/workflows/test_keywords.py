@@ -194,10 +194,17 @@ def test_many_clips_get_a_hidden_layer_that_names_them_better(tmp_path):
     assert [(s.end, s.label) for s in model.stream(RATE).events([samples])] == searched
 
 
-def test_a_phrase_that_is_too_long_is_named(keywords, tmp_path):
-    copied(sorted(DEMO.glob("train/*/*.opus"))[:5], tmp_path / "long", lambda path: "sentence")
-    notes = trained(tmp_path / "long", tmp_path / "run", classes="words").notes
-    assert any("'sentence' lasts" in note and "last 2.5 s" in note for note in notes)
+def test_likely_slips_are_named(keywords, tmp_path):
+    *sentences, stray = sorted(DEMO.glob("train/*/*.opus"))[:4]
+    copied(sentences, tmp_path / "c/train", lambda path: "Unknown")
+    copied([*keywords.unheard["alexa"][:4], stray], tmp_path / "c/train", lambda path: "alexa")
+    for split, take in zip(("dev", "test"), keywords.unheard["alexa"][4:], strict=False):
+        copied([take], tmp_path / "c" / split, lambda path: "alexa")
+    only_clips = {"augment.copies": 0}
+    notes = trained(tmp_path / "c", tmp_path / "run", classes="words", overrides=only_clips).notes
+    for part in ("'Unknown' is taken for a keyword", "'Unknown' lasts", f"alexa/{stray.stem}"):
+        assert any(part in note for note in notes)
+    assert not any("Check them" in note for note in keywords.result.notes)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def _require_plain_samples(start: bytes, rate: int) -> None:
     cure = "Pipe 16-bit mono samples, or search a file with `classify()` and `find`."
     if not start:
         raise DsnError(f"standard input is empty. {cure}")
-    if start.startswith(_OTHER_FILES):
+    if start.startswith(_OTHER_FILES) or start[4:8] == b"ftyp":
         raise DsnError(f"standard input is an audio file, not plain samples. {cure}")
     if len(start) == _WAV_HEADER.size:
         magic, kind, _, channels, own_rate, bits = _WAV_HEADER.unpack(start)

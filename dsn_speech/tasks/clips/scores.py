@@ -45,4 +45,5 @@ def _search(decoder: KeywordDecoder, peaks: list[tuple[int, float]]) -> Search:
         return 100 * float(np.mean([peak >= point.thresholds[label] for label, peak in peaks]))
 
     curve = [[point.false_alarms, recall(point)] for point in decoder.curve]
-    return Search(recall(decoder.chosen), decoder.chosen.false_alarms, decoder.minutes, curve)
+    chosen = decoder.chosen
+    return Search(recall(chosen), len(peaks), chosen.false_alarms, decoder.minutes, curve)

@@ -75,6 +75,8 @@ class ClipTask(Task[AnyDecoder]):
 
     def set_up(self, request: TrainingRequest) -> ClipTraining:
         recipe = request.recipe
+        if recipe.corpus.false_alarms and recipe.corpus.classes == "other":
+            raise DsnError("only words have false alarms. Drop `false_alarms` or `classes`.")
         if recipe.corpus.false_alarms and not recipe.model.fits_detectors:
             raise DsnError(f"{_WITHOUT_DETECTORS}. Drop `false_alarms`, or the other option.")
         front_end = front_end_for(recipe, request.base, request.progress)

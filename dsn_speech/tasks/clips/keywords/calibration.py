@@ -13,7 +13,7 @@ from dsn_speech.networks.block import Block
 from dsn_speech.tasks.clips.keywords.heads import head_on_logits, head_on_scores
 from dsn_speech.tasks.clips.keywords.peaks import count_over, level_of, peaks_of
 from dsn_speech.tasks.clips.keywords.shipped import Shipped
-from dsn_speech.training.detectors import sliding_outputs
+from dsn_speech.training.other_sound import sliding_outputs
 
 # False alarms an hour, in all, at the points of the curve.
 _CURVE_ALARMS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)

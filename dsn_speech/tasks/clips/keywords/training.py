@@ -21,13 +21,12 @@ from dsn_speech.networks.block import Block
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.tasks.clips.background import pieces_of
 from dsn_speech.tasks.clips.keywords.calibration import calibrate
-from dsn_speech.tasks.clips.keywords.sampling import LONGEST_KEYWORD_SECONDS
 from dsn_speech.tasks.clips.keywords.shipped import shipped_for
+from dsn_speech.tasks.clips.keywords.slips import slips
 from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.tasks.task import Refit, TrainingRequest
-from dsn_speech.training.detectors import sliding_outputs
 from dsn_speech.training.inputs import passed_up
-from dsn_speech.training.other_sound import OtherSound, Stretch
+from dsn_speech.training.other_sound import OtherSound, Stretch, sliding_outputs
 
 # The user's background is read in pieces, an hour at most.
 _PIECE_SECONDS = 10.0
@@ -50,16 +49,11 @@ class KeywordTraining(ClipTraining):
         if not corpus.label_counts("train").keys() - set(BACKGROUND_CLASSES):
             raise DsnError("has only background classes. Add a keyword's clips.", corpus.root)
         super().__init__(request, corpus, front_end)
-        stretches = [self._shipped_sound(), *self._users_background()]
+        stretches = self._shipped_sound(), self._users_background()
         quiet, other = map(self._labels.index, (QUIET_CLASS, OTHER_SPEECH))
-        sound = OtherSound(shipped.blocks, shipped.mean, shipped.scale, stretches, quiet, other)
+        sound = OtherSound(shipped.blocks, shipped.mean, shipped.scale, *stretches, quiet, other)
         self.data = replace(self.data, other_sound=sound)
-        self._usual_seconds = self._median_seconds_of_speech()
-        self.notes += [
-            f"{label!r} lasts {seconds:.1f} s, and only its last {LONGEST_KEYWORD_SECONDS} s count."
-            for label, seconds in self._usual_seconds.items()
-            if seconds > LONGEST_KEYWORD_SECONDS and label not in BACKGROUND_CLASSES
-        ]
+        self.notes += slips(self._speech_seconds())
 
     def _background_clips(self, corpus: Corpus) -> list[Utterance]:
         return []
@@ -82,10 +76,10 @@ class KeywordTraining(ClipTraining):
             is_left_out |= shipped.is_near(label)
         return Stretch(shipped.rows(), shipped.is_speech(), 1.0, ~is_left_out)
 
-    def _users_background(self) -> list[Stretch]:
+    def _users_background(self) -> Stretch | None:
         request = self._request
         if not (folder := request.recipe.corpus.background):
-            return []
+            return None
         shipped = self._shipped
         pieces = pieces_of(folder, _PIECE_SECONDS, _MOST_PIECES)
         on_device = self.front_end.to(request.runtime.device)
@@ -93,7 +87,7 @@ class KeywordTraining(ClipTraining):
         rows = torch.cat([*passed_up(shipped.blocks, features.by_example(), request.runtime)])
         share = min(1.0, len(rows) * self._row_seconds / 60 / _FULL_WEIGHT_MINUTES)
         standardised = (rows - shipped.mean) * shipped.scale
-        return [Stretch(standardised, shipped.like_speech(standardised), _FULL_WEIGHT * share)]
+        return Stretch(standardised, shipped.like_speech(standardised), _FULL_WEIGHT * share)
 
     def finish(self, network: Stack, preset: str) -> Model[Any]:
         if network.blocks[0] is not self._shipped.blocks[0]:  # A benchmark's other models.
@@ -145,15 +139,18 @@ class KeywordTraining(ClipTraining):
                 scores[output].append(float(outputs[:, output].max()))
         return scores
 
-    def _median_seconds_of_speech(self) -> dict[str, float]:
-        seconds = defaultdict(list)
-        for clip in self.dataset.corpus.split("train"):
-            if speech := self._speech.get(clip.source):
-                seconds[class_of(clip)].append(speech[-1].end - speech[0].start)
-        return {label: median(seconds[label] or [0.5]) for label in self._labels}
+    def _speech_seconds(self) -> dict[str, dict[str, float]]:
+        """For each keyword, in each of this rank's training clips."""
+        seconds: dict[str, dict[str, float]] = defaultdict(dict)
+        for clip in self.dataset.sets["train"].utterances:
+            if class_of(clip) not in BACKGROUND_CLASSES:
+                speech = self._speech[clip.source]
+                seconds[class_of(clip)][clip.id] = speech[-1].end - speech[0].start if speech else 0
+        return seconds
 
     def _lengths(self) -> tuple[int, ...]:
-        """Each label's usual frames of speech, up to as many as a detector sees."""
-        frames = [seconds / self.front_end.hop for seconds in self._usual_seconds.values()]
+        """Each label's median frames of speech, up to as many as a detector sees."""
+        usual = {label: median(own.values()) for label, own in self._speech_seconds().items()}
+        frames = [(usual.get(label) or 0.5) / self.front_end.hop for label in self._labels]
         longest = max(1, -min(self._request.recipe.model.block.context))
         return tuple(np.clip(frames, 1, longest).round().astype(int).tolist())
