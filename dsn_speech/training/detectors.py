@@ -62,8 +62,8 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
         sums = _window_sums(own.rows.to(device), targets, view, stride, job.n_outputs)
         equations.add_sums(*sums, weight=own.weight / len(own.rows) / runtime.ranks)
 
-    def solved() -> Block:
-        readout = _solve(deepcopy(equations), clips, job)
+    def solved(sums: NormalEquations) -> Block:
+        readout = _solve(sums, clips, job)
         job.progress.step()
         return Block((view,), "relu", (readout,), passes="outputs", stride=stride)
 
@@ -72,7 +72,7 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
     all_clips, other_clips = _rest_of_clips(job, sound)
     add(sound.shipped)
     add(all_clips)
-    first = solved()
+    first = solved(deepcopy(equations))
     clips.move_ends(first.layers[0])
     background = sound.background and without_keywords(sound.background, first, is_keyword)
     if not is_all_closed_form:
@@ -82,7 +82,7 @@ def fit_detectors(job: Job, sound: OtherSound) -> Block:
     if background:
         add(background)
     equations.add_without_targets(near_misses(other_clips, sound, first, is_keyword, runtime))
-    return solved()
+    return solved(equations)
 
 
 class _KeywordClips:

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool1d
 
 from dsn_speech.core.runtime import Runtime
 from dsn_speech.networks.block import Block
-from dsn_speech.training.other_sound import OtherSound, Stretch, sliding_outputs
+from dsn_speech.training.other_sound import OtherSound, Stretch, highest_within, sliding_outputs
 
 # With this score, a place in a background may well be the keyword itself.
 _KEYWORD_SCORE = 0.6
@@ -22,8 +21,7 @@ def without_keywords(background: Stretch, block: Block, is_keyword: Tensor) -> S
     """Less a window to either side of each such place, or None if that leaves nothing."""
     reach = len(block.views[0].offsets)
     scores = sliding_outputs(block, background.rows.to(is_keyword.device))[:, is_keyword]
-    around = max_pool1d(scores.amax(dim=1).cpu()[None], 2 * reach + 1, stride=1, padding=reach)[0]
-    is_kept = around < _KEYWORD_SCORE
+    is_kept = highest_within(scores.amax(dim=1).cpu(), reach) < _KEYWORD_SCORE
     if not is_kept.any():
         return None
     weight = background.weight * float(is_kept.float().mean())

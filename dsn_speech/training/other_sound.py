@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv1d, pad
+from torch.nn.functional import conv1d, max_pool1d, pad
 
 from dsn_speech.networks.block import Block, View
 from dsn_speech.networks.hidden import HIDDEN_MAPS
@@ -71,3 +71,8 @@ def sliding_outputs(block: Block, rows: Tensor) -> Tensor:
     for layer in others:
         outputs = layer(HIDDEN_MAPS[block.hidden].forward(outputs))
     return outputs
+
+
+def highest_within(scores: Tensor, reach: int) -> Tensor:
+    """For each of the (rows,) `scores`, the highest that is at most so many rows away."""
+    return max_pool1d(scores[None], 2 * reach + 1, stride=1, padding=reach)[0]

@@ -54,3 +54,8 @@ def find_speech(log_mel: np.ndarray, hop: float) -> list[tuple[float, float]]:
         for burst in bursts
         if level[burst].max() >= max(peak - _BURST_DB, (peak + room) / 2)
     ]
+
+
+def seconds_spanned(speech: Sequence[Segment]) -> float:
+    """From its first start to its last end, or 0 if there is none."""
+    return speech[-1].end - speech[0].start if speech else 0.0

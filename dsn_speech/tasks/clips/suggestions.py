@@ -63,7 +63,11 @@ _KEYWORDS_ON_ENCODER = _ForKeywords(0.08, 4, (0.0, 25.0))
 
 
 def needs_every_clip(corpus: Corpus) -> bool:
-    return median(corpus.label_counts().values()) <= _FEW_CLIPS
+    return _clips_in_a_typical_class(corpus) <= _FEW_CLIPS
+
+
+def _clips_in_a_typical_class(corpus: Corpus) -> float:
+    return median(corpus.label_counts().values())
 
 
 def suit_detectors(asked: Recipe, base: str | None, changed: Collection[str]) -> bool:
@@ -90,7 +94,7 @@ def for_keywords(asked: FeatureSettings, corpus: Corpus, word_seconds: float) ->
     before = min(word_seconds, LONGEST_KEYWORD_SECONDS) + _SECONDS_BEFORE_KEYWORD
     own = _KEYWORDS_ON_ENCODER if is_pretrained(asked) else _KEYWORDS_ON_MFCCS
     clips = len(corpus.utterances)
-    has_many = median(corpus.label_counts().values()) >= _CLIPS_FOR_HIDDEN_LAYER
+    has_many = _clips_in_a_typical_class(corpus) >= _CLIPS_FOR_HIDDEN_LAYER
     copies = min(own.most_copies, max(1, round(_KEYWORD_COPIES_IN_ALL / clips)))
     return {
         "features": asdict(features),

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 from torch import Tensor
-from torch.nn.functional import max_pool1d
 
 from dsn_speech.tasks.clips.keywords.shipped import NEAR_ROWS
+from dsn_speech.training.other_sound import highest_within
 
 _TAIL = 20
 
 
 def peaks_of(scores: Tensor, is_fair: Tensor) -> np.ndarray:
     """Highest first."""
-    highest = max_pool1d(scores[None], 2 * NEAR_ROWS + 1, stride=1, padding=NEAR_ROWS)[0]
+    highest = highest_within(scores, NEAR_ROWS)
     return scores[(scores == highest) & is_fair].sort(descending=True).values.double().numpy()
 
 

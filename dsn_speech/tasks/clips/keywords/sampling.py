@@ -16,7 +16,7 @@ from dsn_speech.frontends.kinds import design_front_end
 from dsn_speech.networks.dsn import Stack
 from dsn_speech.networks.inference import frame_scores
 from dsn_speech.tasks.clips.keywords.shipped import ON_MFCCS, read_shipped
-from dsn_speech.tasks.clips.speech_finder import speech_in_clips
+from dsn_speech.tasks.clips.speech_finder import seconds_spanned, speech_in_clips
 from dsn_speech.tasks.scoring import edit_distance
 
 _CLIPS_IN_ALL = 240
@@ -73,7 +73,7 @@ def sample_classes(corpus: Corpus, only: Collection[str] = ()) -> Sample:
 
     seconds = defaultdict(list)
     for label, speech in zip(classes, speech_in_clips(clips, shipped.features), strict=True):
-        seconds[label].append(speech[-1].end - speech[0].start if speech else 0.0)
+        seconds[label].append(seconds_spanned(speech))
     return Sample(likeness(within), likeness(across), max(map(median, seconds.values())))
 
 

@@ -23,6 +23,7 @@ from dsn_speech.tasks.clips.background import pieces_of
 from dsn_speech.tasks.clips.keywords.calibration import calibrate
 from dsn_speech.tasks.clips.keywords.shipped import shipped_for
 from dsn_speech.tasks.clips.keywords.slips import slips
+from dsn_speech.tasks.clips.speech_finder import seconds_spanned
 from dsn_speech.tasks.clips.training import ClipTraining
 from dsn_speech.tasks.task import Refit, TrainingRequest
 from dsn_speech.training.inputs import passed_up
@@ -144,8 +145,7 @@ class KeywordTraining(ClipTraining):
         seconds: dict[str, dict[str, float]] = defaultdict(dict)
         for clip in self.dataset.sets["train"].utterances:
             if class_of(clip) not in BACKGROUND_CLASSES:
-                speech = self._speech[clip.source]
-                seconds[class_of(clip)][clip.id] = speech[-1].end - speech[0].start if speech else 0
+                seconds[class_of(clip)][clip.id] = seconds_spanned(self._speech[clip.source])
         return seconds
 
     def _lengths(self) -> tuple[int, ...]:
